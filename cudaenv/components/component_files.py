@@ -14,12 +14,17 @@ _SAMPLE = 4096
 
 
 def by_view_name(component: Component) -> Contents:
+    contents = _present(component)
+    complete_chains(contents)
+    return contents
+
+
+def _present(component: Component) -> Contents:
     tree = Tree(component.path)
     contents: Contents = {}
     for name, path in kinds.get(component.kind).view_files(tree, component):
         if name not in contents and str(path) not in tree.hidden and os.path.exists(path):
             contents[name] = path
-    complete_chains(contents)
     return contents
 
 
@@ -47,6 +52,11 @@ def size(component: Component) -> int:
         if name != "mpi"
     }
     return sum(files.size_of(path) if path.is_dir() else path.stat().st_size for path in paths)
+
+
+def fingerprint_of(component: Component) -> str:
+    """The names that complete a chain add no file, so no library is opened to find them."""
+    return fingerprint(_present(component))
 
 
 def fingerprint(contents: Contents) -> str:

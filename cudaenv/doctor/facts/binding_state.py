@@ -71,7 +71,7 @@ def _why_gone(kind: Kind, pin: Pinned) -> str:
 def _change_since_bind(pin: Pinned, now: Component) -> str | None:
     if now.version != pin.version:
         return f"{pin.path} now contains {now.label}"
-    if component_files.fingerprint(component_files.by_view_name(now)) != pin.fingerprint:
+    if component_files.fingerprint_of(now) != pin.fingerprint:
         return f"libraries in {pin.path} were added, removed or replaced, or you cannot read them"
     return None
 
