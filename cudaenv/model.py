@@ -1,7 +1,6 @@
 """The values that every layer shares. Nothing here does I/O."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
@@ -106,11 +105,10 @@ class Component(NamedTuple):
         return any(v.startswith(prefix) for v in (self.version, *self.other_versions.values()))
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What `bind` was asked. A kind that is not in `wanted` is inferred."""
 
-    wanted: Mapping[Kind, str] = field(default_factory=dict)  # a version, a path or "none"
+    wanted: Mapping[Kind, str] = {}  # a version, a path or "none"
     build_only: bool = False
     prepend_bin: bool = False
     minimal: bool = False

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from functools import total_ordering
+from typing import Final
 
 _DOTTED = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})*")
 
 
-@dataclass(frozen=True, order=True)
+@total_ordering
 class Version:
-    parts: tuple[int, ...]
-    # Drivers are written with leading zeros, as in 470.82.01.
-    text: str = field(default="", compare=False)
+    __slots__ = ("parts", "text")
+
+    def __init__(self, parts: tuple[int, ...], text: str = "") -> None:
+        self.parts: Final = parts
+        # Drivers are written with leading zeros, as in 470.82.01. It is not compared.
+        self.text: Final = text
 
     @classmethod
     def parse(cls, text: str) -> Version | None:
@@ -50,6 +54,18 @@ class Version:
         """Older in the parts that both state: 8 is not below 8.6."""
         shared = min(len(self.parts), len(other.parts))
         return self.parts[:shared] < other.parts[:shared]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Version) and self.parts == other.parts
+
+    def __lt__(self, other: Version) -> bool:
+        return self.parts < other.parts
+
+    def __hash__(self) -> int:
+        return hash(self.parts)
+
+    def __repr__(self) -> str:
+        return f"Version({self})"
 
     def __str__(self) -> str:
         return self.text or ".".join(map(str, self.parts))

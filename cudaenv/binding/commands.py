@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from cudaenv.environments.base import Environment
@@ -41,7 +40,7 @@ def same_again(environment: Environment, binding: Binding, gone: Collection[Kind
         is_own = pin.path.is_relative_to(binding.environment)
         if not is_own and (kind not in wanted or kind in gone):
             wanted[kind] = str(kinds.get(kind).short_version(pin.version))
-    return replace(binding.request, wanted=wanted)
+    return binding.request._replace(wanted=wanted)
 
 
 def sync(folder: Path, prefix: Path | None, *more: str) -> str:

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from cudaenv.binding import plan, scripts, view
@@ -46,8 +45,8 @@ def make(
     if request.build_only and build.uses_xla and "bin/ptxas" in tools:
         tools.remove("bin/ptxas")  # TensorFlow prefers the one on PATH to its own wheel's
     taken = [n for n in tools if os.path.lexists(prefix / n) and not scripts.is_ours(prefix / n)]
-    request = replace(
-        request, prepend_bin=request.prepend_bin or "bin/nvcc" in taken, minimal=False
+    request = request._replace(
+        prepend_bin=request.prepend_bin or "bin/nvcc" in taken, minimal=False
     )
     launchers = [] if request.prepend_bin else [name for name in tools if name not in taken]
     changes = plan.make(environment.views / designed.id, names, parts, request, prefix)

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +56,7 @@ def normalised(request: Request) -> Request:
     names = [name.strip() for typed in request.gpus for name in typed.split(",")]
     for name in names:
         gpu_names.parse(name)  # an unknown one is refused before any work
-    return replace(request, wanted=wanted, gpus=tuple(dict.fromkeys(names)))
+    return request._replace(wanted=wanted, gpus=tuple(dict.fromkeys(names)))
 
 
 def at_path(kind: Kind, path: Path) -> list[Component]:

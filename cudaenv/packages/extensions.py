@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from cudaenv.catalog import extensions
@@ -64,13 +63,13 @@ def read(
         return picking
     if _has_alternatives(found, linking):
         extras = tuple(step._replace(importance=Importance.EXTRA) for step in package.opens)
-        return replace(package, opens=extras)
+        return package._replace(opens=extras)
     if host and not any(map(_uses_cuda, linking)):
-        return replace(package, cpu_only=True)
+        return package._replace(cpu_only=True)
     # A library that it ships may be for another CUDA than its own code.
     compiled = [each for each in linking if ".libs/" not in each.path]
     built = extension_cuda.built_with(distribution, compiled)
-    return replace(package, built_with=versions(cuda=built))
+    return package._replace(built_with=versions(cuda=built))
 
 
 def _is_linking(each: Elf, with_gpu_code: bool) -> bool:
@@ -168,8 +167,7 @@ def _with_binary_picked(
     paths = [path for path, tag in tags.items() if picked and tag == picked]
     chosen = min(paths, key=len, default=None)
     opens = tuple(s for s in package.opens if s.names[0] == chosen or not tags.get(s.names[0]))
-    return replace(
-        package,
+    return package._replace(
         marker=Path(chosen) if chosen else package.marker,
         opens=opens,
         built_with=versions(cuda=picked),

@@ -5,8 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 from cudaenv.catalog import cuda, file_names
 from cudaenv.catalog import extensions as known_extensions
@@ -98,15 +97,14 @@ def in_lookups(package: Package, opened: Opened) -> Iterator[ImportFault]:
         yield ImportFault(FaultKind.NO_LIBRARY, package, user.path, names)
 
 
-@dataclass(eq=False, repr=False)
-class _Extension:
+class _Extension(NamedTuple):
     package: Package
     attempts: Sequence[Attempt]
     installed: Installed
     frameworks: Mapping[str, Package]
     variables: Mapping[str, str]
 
-    @cached_property
+    @property
     def distribution(self) -> Distribution | None:
         return self.installed.site.by_name.get(self.package.name) if self.installed.site else None
 

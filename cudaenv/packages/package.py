@@ -1,7 +1,6 @@
 """What a package does to load its GPU libraries."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
@@ -44,14 +43,13 @@ class Open(NamedTuple):
     probes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(NamedTuple):
     name: str
     version: str
     marker: Path  # the file that states its needs
     opens: tuple[Open, ...] = ()
     framework: str = ""  # its id in the registry; empty for any other package
-    built_with: Mapping[Kind, Version] = field(default_factory=dict)
+    built_with: Mapping[Kind, Version] = {}
     cpu_only: bool = False
     architectures: tuple[str, ...] = ()  # as it states them, such as sm_70 or compute_70
     after: str = ""  # the framework that is imported before it

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -66,11 +65,9 @@ class Requirement(NamedTuple):
         return max(filter(None, map(Version.find, lower)), default=None)
 
 
-@dataclass(frozen=True)
 class Distribution:
-    name: str
-    version: str
-    info: Path
+    def __init__(self, name: str, version: str, info: Path) -> None:
+        self.name, self.version, self.info = name, version, info
 
     @property
     def label(self) -> str:
@@ -109,10 +106,10 @@ class Distribution:
         return list(dict.fromkeys(filter(str.isidentifier, names)))
 
 
-@dataclass(eq=False, repr=False)
 class Site:
-    path: Path
-    problems: list[tuple[Path, str]] = field(default_factory=list)
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problems: list[tuple[Path, str]] = []
 
     @property
     def python(self) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 from cudaenv.binding import (
@@ -120,7 +119,7 @@ def _with_start_hook(environment: Environment, request: Request) -> Request:
     if environment.runs_hooks and not request.always:
         return request
     start_hook.required_folder(environment)
-    return replace(request, always=True)
+    return request._replace(always=True)
 
 
 def _inspect(environment: Environment, policy: InstallPolicy) -> _Before:
@@ -231,10 +230,10 @@ def _harmful(
 ) -> CudaenvError:
     lines = [*harm.evidence]
     if not request.build_only:
-        build_only = commands.bind(environment, replace(request, build_only=True))
+        build_only = commands.bind(environment, request._replace(build_only=True))
         lines.append(f"To use it only for compiling: {build_only}")
     if not any(need.required for need in found.needs) and found.built_with:
-        matched = replace(request, wanted={Kind.CUDA: str(found.built_with.series)})
+        matched = request._replace(wanted={Kind.CUDA: str(found.built_with.series)})
         fitting = commands.bind(environment, matched, "--install")
     else:
         fitting = forecast.command_that_fits(environment, request, found)

@@ -123,7 +123,7 @@ def without_absent_paths(project: Project, lock: ProjectLock, console: Console) 
         if kind in lock.components and not os.path.exists(path):
             wanted[kind] = str(lock.components[kind].version)
             console.report(f"{path} does not exist, so the locked {wanted[kind]} is used instead")
-    return replace(project, settings=replace(project.settings, wanted=wanted))
+    return replace(project, settings=project.settings._replace(wanted=wanted))
 
 
 def exact_policy(lock: ProjectLock, given: InstallPolicy) -> InstallPolicy:
@@ -148,11 +148,7 @@ def narrow(lock: ProjectLock, found: ResolverInput) -> ResolverInput:
             and c.completeness in (Completeness.FULL, pin.completeness)
             and (c.found_by is FoundBy.THIS_ENVIRONMENT) == (kind in lock.own)
         ]  # fmt: skip
-        very = [
-            c
-            for c in same
-            if component_files.fingerprint(component_files.by_view_name(c)) == pin.fingerprint
-        ]
+        very = [c for c in same if component_files.fingerprint_of(c) == pin.fingerprint]
         kept += very or same
     others = [
         c

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 from cudaenv.binding import plan, resolver_input, specs, view
@@ -31,7 +30,7 @@ def views() -> Path:
 def prepare(
     request: Request, policy: InstallPolicy, console: Console
 ) -> tuple[dict[str, str], Choice, list[Note]]:
-    request, driver = replace(specs.normalised(request), prepend_bin=True), host.driver_version()
+    request, driver = specs.normalised(request)._replace(prepend_bin=True), host.driver_version()
     variables = activation.inherited()
     choice, _ = install_components.choose(
         request,

@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from cudaenv.binding import commands, switch
@@ -46,7 +45,7 @@ def before_pip(run: SyncRun) -> None:
         if run.lock and run.lock.components and not run.lock.own:
             _as_locked(run, run.lock)
         else:
-            _bind(run, replace(project.settings, gpus=gpus_of(run)))
+            _bind(run, project.settings._replace(gpus=gpus_of(run)))
 
 
 def for_compiling(run: SyncRun) -> None:
@@ -84,7 +83,7 @@ def _bind(run: SyncRun, request: Request) -> BindResult:
 
 
 def _as_locked(run: SyncRun, lock: ProjectLock) -> BindResult:
-    request = replace(follow_lock.request(lock, run.project), gpus=gpus_of(run))
+    request = follow_lock.request(lock, run.project)._replace(gpus=gpus_of(run))
     return bind.bind(
         run.environment,
         request,
@@ -110,22 +109,22 @@ def _as_needed(run: SyncRun) -> tuple[BindResult | None, list[Note]]:
             hint = f"{needs[0].line}\nTo bind one: {command}"
             notes.append(Note("warning", f"no compiler is bound: {error.message}", hint))
     try:
-        return _bind(run, replace(run.project.settings, gpus=gpus_of(run))), notes
+        return _bind(run, run.project.settings._replace(gpus=gpus_of(run))), notes
     except bind.NothingToBind:
         wanted = _of_image(run)
-        return (_bind(run, replace(run.project.settings, wanted=wanted)) if wanted else None), notes
+        return (_bind(run, run.project.settings._replace(wanted=wanted)) if wanted else None), notes
 
 
 def _with_compiler(run: SyncRun) -> Request:
     """A framework that brings its own libraries must go on loading those."""
-    request = replace(run.project.settings, gpus=gpus_of(run))
+    request = run.project.settings._replace(gpus=gpus_of(run))
     claims = [claim for claim in run.plan.cuda.claims if not claim.is_image]
     if not claims and not request.wanted:
-        request = replace(request, wanted=_of_image(run))
+        request = request._replace(wanted=_of_image(run))
     if "build-only" in run.project.flag_lines or request.wanted:
-        return replace(request, for_building=not request.build_only)
+        return request._replace(for_building=not request.build_only)
     needs_libraries = any(not claim.own for claim in claims)
-    return replace(request, build_only=not needs_libraries, for_building=needs_libraries)
+    return request._replace(build_only=not needs_libraries, for_building=needs_libraries)
 
 
 def _of_image(run: SyncRun) -> dict[Kind, str]:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from cudaenv.binding import commands, plan
 from cudaenv.binding.proposal import Proposal
@@ -109,7 +108,7 @@ def of_toolchain(
         yield Note("note" if is_slight else "warning", problem.message, "\n".join(lines))
     has_targets = toolchain.gpus or toolchain.variables.get(targets.CMAKE_VARIABLE)
     if request.builds and not has_targets and not toolchain.builder:
-        again = commands.bind(environment, replace(request, gpus=("NAME",)))
+        again = commands.bind(environment, request._replace(gpus=("NAME",)))
         message = "no GPU targets are set: this machine has no GPU, and --gpu was not given"
         yield Note("note", message, f"To name the GPUs to build for, run: {again}")
 
@@ -147,9 +146,9 @@ def _remedy(environment: Environment, request: Request, problem: BuildProblem) -
     elif problem.variable:
         yield f"Your own {problem.variable} wins over the binding's. Unset it, or change it."
     elif problem.gpus:
-        again = commands.bind(environment, replace(request, gpus=problem.gpus))
+        again = commands.bind(environment, request._replace(gpus=problem.gpus))
         yield f"To name the GPUs to build for, run: {again}"
     elif better := {k: str(v) for k, v in problem.components.items()}:
-        fitting = replace(request, wanted={**request.wanted, **better}, minimal=False)
+        fitting = request._replace(wanted={**request.wanted, **better}, minimal=False)
         aim = "To compile" if problem.stops_builds else "To compile for it directly"
         yield f"{aim}, run: {commands.bind(environment, fitting, '--install')}"

@@ -24,3 +24,8 @@ def test_below_judges_only_the_parts_that_both_state():
 
 def test_a_driver_keeps_its_leading_zero():
     assert str(v("470.82.01")) == "470.82.01" and v("470.82.01") == v("470.82.1")
+
+
+def test_equal_versions_are_one_key_and_equal_nothing_else():
+    assert len({v("470.82.01"), v("470.82.1")}) == 1
+    assert v("8.0") != (8, 0) and v("8.0") <= v("8.00") <= v("8.0")

@@ -1,7 +1,6 @@
 """`status`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +84,7 @@ def _warnings(environment: Environment, binding: Binding | None) -> list[Note]:
         return []
     request = commands.same_again(environment, binding)
     if replaced := [path.name for path in lost if os.path.lexists(path)]:
-        request = replace(request, prepend_bin=True)
+        request = request._replace(prepend_bin=True)
         what = f"conda or another program has replaced the launcher of {', '.join(replaced)}"
     else:
         what = f"the launcher of {', '.join(path.name for path in lost)} was removed"

@@ -1,7 +1,6 @@
 """Does Python start, and have the binding, where nothing activates it?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from cudaenv.binding import plan
 from cudaenv.doctor.facts.values import (
@@ -38,7 +37,7 @@ def not_activated(
         ]
     if evidence:
         message = "this environment is used without being activated, so without its binding"
-        always = Bind(replace(state.request, always=True))
+        always = Bind(state.request._replace(always=True))
         through_run = run("cudaenv", "run", environment.name, "--", "COMMAND")
         fix = always if starters.has_python else through_run
         yield warning(FindingId.NOT_ACTIVATED, message, evidence, [fix])

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import replace
 
 from cudaenv.binding import resolve
 from cudaenv.binding.resolve import ResolverInput
@@ -26,7 +25,7 @@ def suggest(request: Request, failing: Collection[Kind], found: ResolverInput) -
         to_choose.update(ADDONS)
     _log.debug("looking for a binding to suggest; choosing again: %s", sorted(map(str, to_choose)))
     kept = {kind: text for kind, text in request.wanted.items() if kind not in to_choose}
-    request = replace(request, wanted=kept, build_only=request.build_only and not failing)
+    request = request._replace(wanted=kept, build_only=request.build_only and not failing)
     try:
         choice = resolve.choose(request, found)
     except CudaenvError as error:
@@ -41,7 +40,7 @@ def suggest(request: Request, failing: Collection[Kind], found: ResolverInput) -
     }
     named |= {item.kind: item.option_value for item in downloads if item.option_value}
     return Suggestion(
-        replace(request, wanted=named | kept),
+        request._replace(wanted=named | kept),
         needs_install=any(sources.can_fetch(item) for item in downloads),
         manual_downloads=tuple(item for item in downloads if not sources.can_fetch(item)),
     )

@@ -1,7 +1,6 @@
 """Fixes that change the binding."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from cudaenv.doctor.facts.values import BindingState, EnvironmentFacts, Suggestion
 from cudaenv.doctor.fixes import files
@@ -23,12 +22,12 @@ def suggested(suggestion: Suggestion) -> Fix:
 
 
 def with_component(state: BindingState, kind: Kind, value: str, install: bool = False) -> Fix:
-    return [Bind(replace(state.request, wanted={**state.request.wanted, kind: value}), install)]
+    return [Bind(state.request._replace(wanted={**state.request.wanted, kind: value}), install)]
 
 
 def with_toolkit(state: BindingState, series: Version) -> Fix:
     wanted = {Kind.CUDA: str(series), **independent_of_cuda(state)}
-    return [Bind(replace(state.request, wanted=wanted), install=True)]
+    return [Bind(state.request._replace(wanted=wanted), install=True)]
 
 
 def independent_of_cuda(state: BindingState) -> dict[Kind, str]:
@@ -38,7 +37,7 @@ def independent_of_cuda(state: BindingState) -> dict[Kind, str]:
 
 
 def build_only(state: BindingState) -> Fix:
-    return [Bind(replace(state.request, build_only=True))]
+    return [Bind(state.request._replace(build_only=True))]
 
 
 def with_nvcc(
@@ -48,14 +47,14 @@ def with_nvcc(
         return [run("cudaenv", "shell", "--cuda", str(cuda or "VERSION"))]
     series = str(cuda.series) if cuda else _USUAL_CUDA
     if state.binding and not state.request.build_only:
-        state = state._replace(request=replace(state.request, for_building=True))
+        state = state._replace(request=state.request._replace(for_building=True))
     return _for_building(state, {**state.request.wanted, Kind.CUDA: series})
 
 
 def with_xla_tools(state: BindingState, cuda: Version) -> Fix:
     """A build-only binding would not do: it leaves XLA_FLAGS alone."""
     wanted = {**state.request.wanted, Kind.CUDA: str(cuda.series)}
-    request = replace(state.request, wanted=wanted, build_only=False, for_building=True)
+    request = state.request._replace(wanted=wanted, build_only=False, for_building=True)
     return [Bind(request, install=True)]
 
 
@@ -70,7 +69,7 @@ def with_gcc(
 def _for_building(state: BindingState, wanted: dict[Kind, str]) -> Fix:
     """An environment that runs without a binding keeps the libraries that it loads today."""
     is_build_only = state.request.build_only or state.binding is None
-    return [Bind(replace(state.request, wanted=wanted, build_only=is_build_only), install=True)]
+    return [Bind(state.request._replace(wanted=wanted, build_only=is_build_only), install=True)]
 
 
 def repair(

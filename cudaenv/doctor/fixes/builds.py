@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from cudaenv.catalog import conda_builds, framework_wheels, gpus, known_limits
@@ -269,5 +268,5 @@ def _bind_again(
     if not needy and not (is_outdated and not staying):
         return []
     kept = independent_of_cuda(state)
-    request = replace(state.request, wanted=kept, build_only=not needy)
+    request = state.request._replace(wanted=kept, build_only=not needy)
     return [Bind(request, install=True)]

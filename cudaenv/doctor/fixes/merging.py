@@ -1,7 +1,6 @@
 """Makes steps that change the same thing into one, so that no fix undoes another."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
 
 from cudaenv.catalog import cuda, cudnn
 from cudaenv.doctor.facts.values import BindingState
@@ -43,16 +42,16 @@ def both_binds(first: Bind, second: Bind, state: BindingState) -> Bind | None:
         if not earlier or (Version.parse(text) or _NONE) > (Version.parse(earlier) or _NONE):
             changes[kind] = text
     options = {
-        field.name: getattr(second.request, field.name)
-        for field in fields(Request)
-        if getattr(first.request, field.name) == getattr(present, field.name)
+        name: getattr(second.request, name)
+        for name in Request._fields
+        if getattr(first.request, name) == getattr(present, name)
     }
     options["wanted"] = {k: text for k, text in {**present.wanted, **changes}.items() if text}
     if state.binding is None:  # what one binds for running must be on the loader's path
         options["build_only"] = first.request.build_only and second.request.build_only
     if first.request.builds or second.request.builds:
         options["for_building"] = not options.get("build_only", first.request.build_only)
-    return Bind(replace(first.request, **options), first.install or second.install)
+    return Bind(first.request._replace(**options), first.install or second.install)
 
 
 def for_gpus(bind: Bind, capabilities: tuple[Version, ...]) -> Bind:
@@ -62,7 +61,7 @@ def for_gpus(bind: Bind, capabilities: tuple[Version, ...]) -> Bind:
     if not asked or not limit or asked.major != limit.major or asked.below(limit):
         return bind
     wanted = {**bind.request.wanted, Kind.CUDNN: str(cudnn.last_before(limit).series)}
-    return Bind(replace(bind.request, wanted=wanted), install=True)
+    return Bind(bind.request._replace(wanted=wanted), install=True)
 
 
 def with_others(step: FixStep, every: Sequence[FixStep], shell: Mapping[str, str]) -> FixStep:

@@ -1,7 +1,6 @@
 """Fixes for what stops a build."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from cudaenv.binding import plan
 from cudaenv.catalog import file_names
@@ -29,7 +28,7 @@ def for_problem(
     if problem.wheel:
         return [Pip("install", (problem.wheel,)), Bind(state.request)]
     if problem.gpus:
-        again = Bind(replace(state.request, gpus=problem.gpus))
+        again = Bind(state.request._replace(gpus=problem.gpus))
         if problem.fault is BuildFault.NO_TARGETS:
             return [Advice("NAME is the GPU that the code will run on, such as A100."), again]
         return [again]

@@ -1,7 +1,5 @@
 """What a binding for building chooses, holds and says."""
 
-from dataclasses import replace
-
 import pytest
 
 from cudaenv.binding import lockfile, plan, proposal, resolve, specs
@@ -31,7 +29,7 @@ def compiler(tmp_path):
 
 
 def named(request=BUILD, **wanted):
-    return replace(request, wanted={Kind(name): text for name, text in wanted.items()})
+    return request._replace(wanted={Kind(name): text for name, text in wanted.items()})
 
 
 def choose(build, components, request=BUILD, needs=()):
@@ -160,9 +158,9 @@ def test_an_nvcc_of_another_major_version_is_named(tmp_path, env, compiler):
 def test_a_gpu_that_nvcc_cannot_target_is_named(tmp_path, env):
     old, new = (toolkit(tmp_path / v, v) for v in ("11.3.109", "13.0.96"))
     build = context(tmp_path, "9.5.0")
-    text = said(build, [old], replace(BUILD, gpus=("RTX 4090",)))
+    text = said(build, [old], BUILD._replace(gpus=("RTX 4090",)))
     assert "nvcc 11.8 is the first" in text and "8.6+PTX" in text and "--cuda 11.8" in text
-    assert "nvcc 12.9 is the last" in said(build, [new], replace(BUILD, gpus=("V100",)))
+    assert "nvcc 12.9 is the last" in said(build, [new], BUILD._replace(gpus=("V100",)))
 
 
 def test_with_no_gpu_and_no_option_bind_says_so(tmp_path, env, compiler):

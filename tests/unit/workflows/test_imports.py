@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 
-def imported_by(*modules):
-    code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+def imported_by(*modules, then="pass"):
+    code = f"import sys, {', '.join(modules)}; {then}; print(*sys.modules)"
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
@@ -37,3 +37,11 @@ def test_the_doctor_without_an_environment_reads_no_binding_and_no_yaml():
     modules = ["cli.reports", "workflows.diagnose", "workflows.project_lookup"]
     unwanted = {"yaml", "binding.switch", "doctor.checks.binding", "packages.installed_packages"}
     assert not imported_by(*(f"cudaenv.{name}" for name in modules)) & unwanted
+
+
+def test_the_doctor_does_without_the_slow_parts_of_the_standard_library():
+    code = "cudaenv.doctor.checks.registry.for_environment()"
+    modules = ["cli.reports", "workflows.diagnose", "doctor.facts.in_environment"]
+    imported = imported_by(*(f"cudaenv.{name}" for name in modules), then=code)
+    assert "doctor.checks.binding" in imported
+    assert not imported & {"dataclasses", "inspect", "subprocess"}
