@@ -49,13 +49,15 @@ class UvAttempts:
             with self.job.console.working("Choosing the pip packages"):
                 planned = self._plan()
             if not planned.added:
-                return None
+                return
             self.before_install(list(planned.added))
             try:
                 with self.job.console.working(_installing(planned)):
-                    return self.installer.install(self._with_limits(), planned)
+                    self.installer.install(self._with_limits(), planned)
             except InstallerError as error:
                 self._change_or_fail(error)
+            else:
+                return
 
     def _plan(self) -> UvPlan:
         """Each change is made only once, so this ends."""
