@@ -25,6 +25,10 @@ _CLEAN_UP_SECONDS = 3
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
+class _RefusedError(CondaError):
+    """It answered in time, with an error."""
+
+
 @dataclass(frozen=True)
 class Conda:
     program: str
@@ -51,14 +55,19 @@ class Conda:
         return [Path(prefix) for prefix in self._ask("env", "list").get("envs", [])]
 
     @cached_property
-    def _info(self) -> dict[str, Any]:
-        """conda takes a second over any question, so it is asked for its settings meanwhile."""
+    def _places(self) -> dict[str, Any]:
+        """conda's `info` is slower than its `config`. libmamba has no such `config` option."""
+        if "mamba" in self.name:
+            return self._ask("info")
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(1) as pool:
-            if "mamba" not in self.name:
-                pool.submit(lambda: self._settings_by_file)  # a failure shows when they are needed
-            return self._ask("info")
+            # Any question takes a second. A failure of this one shows when its answer is needed.
+            pool.submit(lambda: self._settings_by_file)
+            try:
+                return self._ask("config", "--show", "envs_dirs")
+            except _RefusedError:  # a micromamba may be called conda
+                return self._ask("info")
 
     @cached_property
     def _settings_by_file(self) -> dict[str, Any]:
@@ -67,15 +76,15 @@ class Conda:
     @property
     def is_libmamba(self) -> bool:
         """True for micromamba and mamba 2, whatever the program is called."""
-        return "envs directories" in self._info
+        return "envs directories" in self._places
 
     def envs_folders(self) -> list[Path]:
         """Where this conda looks for a name, in order."""
-        folders = self._info.get("envs directories") or self._info.get("envs_dirs")
+        folders = self._places.get("envs directories") or self._places.get("envs_dirs")
         if not folders:
             raise CondaError(
-                f"`{self.name} info --json` did not say where it keeps environments",
-                "Try that command by hand, or give the place with --prefix PATH.",
+                f"{self.name} did not say where it keeps environments",
+                f"Check that `{self.name} info` names them, or give the place with --prefix PATH.",
             )
         return list(map(Path, folders))
 
@@ -97,7 +106,7 @@ class Conda:
             raise _no_answer(f"{self.name} {arguments[0]}", seconds)
         answer = json_in(outcome.out)
         if outcome.code != 0:
-            raise CondaError(
+            raise _RefusedError(
                 f"`{self.name} {' '.join(arguments)}` failed: "
                 f"{answer.get('message') or outcome.last_words}",
                 "Fix that, and run the command again.",

@@ -80,11 +80,26 @@ def wheels(machine):
     return sorted(path.stem for path in site(machine).glob("*.dist-info"))
 
 
-@pytest.mark.parametrize("program", ["conda", "micromamba"])
-def test_conda_is_asked_about_itself_once(user, program):
+@pytest.mark.parametrize(
+    "program, questions",
+    [
+        ("conda", ["config --show envs_dirs", "config --show-sources"]),
+        ("micromamba", ["config list", "info"]),
+    ],
+)
+def test_conda_is_asked_about_itself_once(user, program, questions):
     user.variables["CUDAENV_CONDA"] = material.program(program)
     log = user("--verbose", "sync", project(user, "leaf")).err
-    assert sorted(re.findall(r"(?m)running \S+ (info|config) .*--json$", log)) == ["config", "info"]
+    assert sorted(re.findall(r"(?m)running \S+ ((?:info|config).*) --json$", log)) == questions
+
+
+def test_a_micromamba_that_is_called_conda_is_recognised(user):
+    user.variables["CUDAENV_CONDA"] = shutil.copy(
+        material.program("micromamba"), user.home / "conda"
+    )
+    log = user("--verbose", "sync", project(user, "leaf")).err
+    assert "conda config list --json" in log
+    assert "leaf-3.0" in wheels(user)
 
 
 def synced_anew(machine, folder):
