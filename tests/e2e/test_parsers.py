@@ -169,13 +169,19 @@ mpi_pins = st.builds(
     st.just(Completeness.FULL),
     sources,
 )
+requests = st.builds(
+    Request,
+    st.dictionaries(kinds, texts),
+    minimal=st.just(False),  # it is for the install alone, and is not stored
+    gpus=st.sampled_from([(), ("8.6",), ("A100", "RTX 4090")]),
+)
 
 
 @given(
     st.builds(
         Binding,
         paths,
-        st.builds(Request, st.dictionaries(kinds, texts), st.booleans(), st.booleans()),
+        requests,
         st.dictionaries(kinds, toolkit_pins | mpi_pins),
         st.sampled_from(["000000000000", "1e0000000000", "0123456789ab"]),
         st.lists(changes, unique_by=lambda change: change.name).map(tuple),
