@@ -18,14 +18,15 @@ def installed(name):
 
 
 def start_helper():
-    if sys.dont_write_bytecode or sys.version_info[0] == 2 or len(os.sched_getaffinity(0)) == 1:
-        return None
-    import runpy  # an import would leave this Python's bytecode among cudaenv's files
-
-    script = runpy.run_path(os.path.join(os.path.dirname(__file__), "compile_ahead.py"))
+    """It only saves time, so a Python that cannot start it, such as 2.7, is tested without."""
     try:
+        if sys.dont_write_bytecode or len(os.sched_getaffinity(0)) == 1:
+            return None
+        import runpy  # an import would leave this Python's bytecode among cudaenv's files
+
+        script = runpy.run_path(os.path.join(os.path.dirname(__file__), "compile_ahead.py"))
         return script["Helper"]()
-    except OSError:  # such as a limit on processes
+    except (AttributeError, ImportError, OSError):
         return None
 
 

@@ -59,6 +59,13 @@ def test_nothing_is_written_where_bytecode_is_not_wanted(site):
     assert not compiled(site)
 
 
+@pytest.mark.parametrize("lack", ["del os.sched_getaffinity", "sys.modules['_socket'] = None"])
+def test_a_python_that_cannot_start_the_helper_still_passes(site, lack):
+    package(site / "big")
+    write(site / "sitecustomize.py", f"import os, sys; {lack}\n")
+    assert run(site, "import big.used")[1:] == (ImportOutcome.PASSED, "", "")
+
+
 def test_a_broken_module_that_is_imported_is_still_the_cause(site):
     package(site / "big")
     assert run(site, "import big.broken").cause.startswith("SyntaxError")
