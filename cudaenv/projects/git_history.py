@@ -10,16 +10,12 @@ from pathlib import Path
 from cudaenv.projects.contents import StatedDay
 from cudaenv.projects.dependencies import Line
 from cudaenv.projects.readers import registry
-from cudaenv.system import files, process
+from cudaenv.system import files, git
 
 _log = logging.getLogger(__name__)
 
-_SECONDS = 30
 _MOST_FILES = 10
 _LAST_SECOND = 1 << 33
-# A repository's own settings must not start a program or a download.
-_GIT = ("git", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never", "--no-pager")
-_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # git sets these for its hooks
 _BLAMED_LINE = re.compile(r"(?ms)^([0-9a-f]{40,64}) \d+ \d+.*?^author-time (\d+)$.*?^\t([^\n]*)")
 
 
@@ -35,9 +31,7 @@ def newest_line(lines: Iterable[Line]) -> StatedDay | None:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
-    done = process.run([*_GIT, *arguments], _SECONDS, variables=variables, folder=folder)
-    return done.out if done.code == 0 else ""
+    return git.ask(folder, *arguments) or ""
 
 
 def _dated(path: Path, lines: list[Line]) -> Iterator[StatedDay]:
