@@ -44,6 +44,10 @@ class InstallerError(CondaError):
         self.output = output
 
 
+class CutShortError(CudaenvError):
+    """A full disk or a kill stopped an installer, which may have left half a package."""
+
+
 class SolveError(CondaError):
     """conda found no set of packages for a request."""
 

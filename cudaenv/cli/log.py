@@ -7,27 +7,17 @@ import shlex
 import sys
 
 from cudaenv import __version__
-from cudaenv.system import files
+from cudaenv.system import files, masking
 
 _ROOT = logging.getLogger("cudaenv")
 # The variables that decide what cudaenv does. Others may be private, and are left out.
 _VARIABLES = r"(CUDA|CUDNN|NCCL|CONDA|MAMBA).*|PATH|LD_.*|CC|CXX|VIRTUAL_ENV|SHELL"
-_PRIVATE_NAME = r"TOKEN|SECRET|PASSW|KEY|AUTH|CREDENTIAL"
-# In each, what follows the first group is private.
-_PRIVATE_IN_URL = (
-    r"(://)[^/\s]+(?=@)",  # a user and a password
-    r"(://\S+?/t/)[^/\s]+",  # conda's token
-    r"(://[^?\s]+\?)[^\s'\"]+",  # a query, which may be a signature
-)
 
 
 class _Line(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         start = f"[{record.relativeCreated / 1000:7.3f}] {record.name.removeprefix('cudaenv.')}: "
-        text = super().format(record)
-        for pattern in _PRIVATE_IN_URL:
-            text = re.sub(pattern, r"\1***", text)
-        return start + text.replace("\n", "\n    ")
+        return start + super().format(record).replace("\n", "\n    ")
 
 
 def start() -> None:
@@ -48,4 +38,4 @@ def _describe_this_run() -> None:
     _ROOT.debug("folder: %s", files.link_target("/proc/self/cwd"))  # getcwd fails if it is gone
     for name, value in sorted(os.environ.items()):
         if re.fullmatch(_VARIABLES, name):
-            _ROOT.debug("%s=%s", name, "***" if re.search(_PRIVATE_NAME, name) else value)
+            _ROOT.debug("%s=%s", name, masking.MASK if masking.PRIVATE_NAME.search(name) else value)

@@ -121,7 +121,8 @@ Store = Annotated[
 
 def console(yes: bool = False, accept_eula: bool = False) -> Console:
     confirm, ask = output.confirmer(yes), output.confirmer(False)
-    return Console(output.progress, confirm, ask, accept_eula, output.progress_bars, output.working)
+    bars, working = output.progress_bars, output.working
+    return Console(output.progress, confirm, ask, accept_eula, bars, working, yes)
 
 
 def wanted(*texts: str | None) -> dict[Kind, str]:

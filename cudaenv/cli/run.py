@@ -3,9 +3,10 @@
 import os
 import signal
 from collections.abc import Mapping
+from contextlib import suppress
 
 from cudaenv.binding import relocation
-from cudaenv.environments import activation, lookup
+from cudaenv.environments import activation, lookup, unfinished
 from cudaenv.errors import UsageError
 
 
@@ -27,6 +28,11 @@ def run(arguments: list[str]) -> None:
         )
     environment = lookup.locate(name)
     relocation.check_not_moved(environment)
+    if said := unfinished.warning(environment):
+        from cudaenv.cli import output
+
+        with suppress(OSError, AttributeError):  # the command may have no stdout or stderr
+            output.tell("warning", *said)
     variables = activation.inherited()
     steps = list(environment.activation_steps(variables))
     become(activation.command_line(steps, command), variables)

@@ -1,4 +1,4 @@
-"""Standard output and error that note a failed write, so that no work is cut short by one."""
+"""Standard output and error. They mask secrets, and a failed write cuts no work short."""
 
 import io
 import os
@@ -7,6 +7,7 @@ import sys
 from typing import Any, TextIO
 
 from cudaenv.errors import CudaenvError
+from cudaenv.system import masking
 
 _failures: list[OSError] = []
 
@@ -20,14 +21,21 @@ class _Noting(io.FileIO):
             return len(data)
 
 
+class _Masking(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        super().write(masking.masked(text))
+        return len(text)
+
+
 def _guarded(stream: TextIO | None, descriptor: int, errors: str) -> TextIO:
     raw = _Noting(descriptor, "w", closefd=False)
     by_line = descriptor == 2 or raw.isatty() or bool(os.environ.get("PYTHONUNBUFFERED"))
     encoding = stream.encoding if stream else "utf-8"
-    return io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=by_line)
+    return _Masking(io.BufferedWriter(raw), encoding, errors, line_buffering=by_line)
 
 
 def guard() -> None:
+    masking.note_settings()
     # A closed stream's number would go to the next file that is opened. Each open takes the
     # lowest free one. A result for a closed stdout is lost, so that write must still fail.
     for stream, mode in (

@@ -27,6 +27,7 @@ _NEEDS_ANOTHER_BINDING = Advice(
 # Each of these can cause the faults that follow it, and those that are not listed.
 _ROOTS_FIRST = (
     FindingId.CHECK_CRASHED,
+    FindingId.SYNC_UNFINISHED,
     FindingId.DRIVER_NOUVEAU,
     FindingId.DRIVER_BLACKLISTED,
     FindingId.DRIVER_NOT_BUILT,

@@ -56,6 +56,7 @@ class FindingId(str, Enum):
     LOCKFILE_NEWER = "lockfile-newer"
     EXPORT_STALE = "export-stale"
     LOCK_DRIFT = "lock-drift"
+    SYNC_UNFINISHED = "sync-unfinished"
     SHELL_STALE = "shell-stale"
     PATH_LEAK = "path-leak"
     BINDING_OVERRIDDEN = "binding-overridden"

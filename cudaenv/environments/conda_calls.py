@@ -6,15 +6,18 @@ import json
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from cudaenv.environments import conda_history
+from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.environments.conda_places import conda_program
-from cudaenv.errors import CondaError, CudaenvError, InstallerError, UsageError
-from cudaenv.system import process
+from cudaenv.errors import CondaError, CudaenvError, CutShortError, InstallerError, UsageError
+from cudaenv.system import files, masking, process
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +25,20 @@ _ASK_SECONDS = 60
 _INSTALL_SECONDS = 7200
 _ROLLBACK_SECONDS = 1800
 _CLEAN_UP_SECONDS = 3
+_SHOWN_HASH_LINES = 10
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+_DISK_FULL = re.compile(r"(?m)^.*(No space left on device|Disk quota exceeded).*")
+_WRONG_HASH = re.compile(r"(?m)^.*(Hash mismatch for|DO NOT MATCH THE HASHES)")
+_WAITING = "Waiting for another cudaenv, which is using conda's package cache"
+
+
+class CondaPlan(NamedTuple):
+    removed: dict[str, CondaPackage]  # also those that another release or build replaces
+    added: dict[str, CondaPackage]
+
+    def changes(self) -> dict[str, str]:
+        """What becomes of each installed package that does not stay as it is."""
+        return {n: f"{was} -> {self.added.get(n, 'removed')}" for n, was in self.removed.items()}
 
 
 class _RefusedError(CondaError):
@@ -65,7 +81,7 @@ class Conda:
             # Any question takes a second. A failure of this one shows when its answer is needed.
             pool.submit(lambda: self._settings_by_file)
             try:
-                return self._ask("config", "--show", "envs_dirs")
+                return self._ask("config", "--show", "envs_dirs", "pkgs_dirs")
             except _RefusedError:  # a micromamba may be called conda
                 return self._ask("info")
 
@@ -97,7 +113,9 @@ class Conda:
     def configured(self, *names: str) -> list[str]:
         """The entries that the user or the site gave a list setting. Defaults do not count."""
         sources = [source for source in self._configuration if isinstance(source, dict)]
-        return [entry for source in sources for name in names for entry in source.get(name) or ()]
+        found = [entry for source in sources for name in names for entry in source.get(name) or ()]
+        masking.note_indexes(map(str, found))
+        return found
 
     def _ask(self, *arguments: str) -> dict[str, Any]:
         seconds = time_limit(_ASK_SECONDS)
@@ -121,14 +139,49 @@ class Conda:
         never_yes = {"CONDA_ALWAYS_YES": "false", "MAMBA_ALWAYS_YES": "false"}
         self.call(["create", "--prefix", str(prefix)], _ASK_SECONDS, variables=never_yes)
 
+    def plan(
+        self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
+    ) -> CondaPlan:
+        """What `install` would do."""
+        try:
+            said = self._install(prefix, [*arguments, "--dry-run", "--json"], folder, variables)
+        except InstallerError as error:
+            raise InstallerError(error.message, reason_in(error.output)) from None
+        actions = json_in(said).get("actions", {})
+        removed, added = (
+            {p["name"]: CondaPackage(p["name"], p["version"], p["build_string"]) for p in listed}
+            for listed in (actions.get("UNLINK", []), actions.get("LINK", []))
+        )
+        return CondaPlan(removed, added)
+
     def install(
         self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
     ) -> None:
         """Changes a user's environment. Unlike `create`, it never deletes one."""
-        words = ["install", "--yes", "--prefix", str(prefix), *arguments]
+        with conda_history.without_secrets(prefix):
+            self._install(prefix, arguments, folder, variables)
+
+    def _install(
+        self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
+    ) -> str:
+        command = [self.program, "install", "--yes", "--prefix", str(prefix), *arguments]
         # The caller has judged a frozen environment already, since micromamba does not.
         variables = {**os.environ, **variables, "CONDA_PROTECT_FROZEN_ENVS": "false"}
-        change_environment(f"{self.name} install", [self.program, *words], folder, variables)
+        return change_environment(f"{self.name} install", command, folder, variables)
+
+    @contextmanager
+    def alone_in_cache(self, report: Callable[[str], None]) -> Iterator[None]:
+        """Two runs of conda that unpack the same package damage it for both."""
+        from cudaenv.system.locks import locked
+
+        caches = map(Path, self._places.get("package cache") or self._places.get("pkgs_dirs") or ())
+        with ExitStack() as held:
+            if cache_in_use := next(filter(files.may_write_in, caches), None):
+                with suppress(PermissionError):  # another user's lock, in a folder like /tmp
+                    held.enter_context(
+                        locked(cache_in_use, _INSTALL_SECONDS, lambda: report(_WAITING))
+                    )
+            yield
 
     def call(
         self,
@@ -164,7 +217,10 @@ def _called(program: str) -> Conda:
 def change_environment(
     label: str, command: list[str], folder: Path, variables: Mapping[str, str]
 ) -> str:
-    """Runs conda, pip or uv on a user's environment, and returns what it printed."""
+    """Runs conda, pip or uv on a user's environment, and returns what it printed.
+
+    Only an `InstallerError` may be answered with a repair or with another installer.
+    """
     seconds = time_limit(_INSTALL_SECONDS)
     outcome = process.run_installer(
         command, seconds, undo_seconds=_ROLLBACK_SECONDS, variables=variables, folder=folder
@@ -173,9 +229,22 @@ def change_environment(
     _log.debug("%s said:\n%s", label, output)
     if outcome.code is None:
         raise _no_answer(label, seconds)
-    if outcome.code != 0:
-        raise InstallerError(f"{label} failed", output)
-    return output
+    if outcome.code == 0:
+        return output
+    if full := _DISK_FULL.search(output):
+        advice = "Free some space, and run the command again."
+        raise CutShortError(f"{label} failed: the disk is full", f"{full[0].strip()}\n{advice}")
+    if outcome.code < 0:
+        advice = "If it ran out of memory, ask for more. Then run the command again."
+        raise CutShortError(f"{label} was killed by signal {-outcome.code}", advice)
+    if wrong := _WRONG_HASH.search(output):
+        said = [line.strip() for line in output[wrong.start() :].splitlines() if line.strip()]
+        advice = "It is not the file that was stated. Change the hash only if you trust this one."
+        raise CudaenvError(
+            f"{label} refused a file, because its hash does not match",
+            "\n".join([*(f"  {line}" for line in said[:_SHOWN_HASH_LINES]), advice]),
+        )
+    raise InstallerError(f"{label} failed", output)
 
 
 def _no_answer(label: str, seconds: float) -> CondaError:
@@ -190,6 +259,13 @@ def time_limit(default: float) -> float:
     if text and not text.isdecimal():
         raise UsageError(f"CUDAENV_CONDA_TIMEOUT is {text}", "Set it to a number of seconds.")
     return int(text) if text else default
+
+
+def reason_in(output: str) -> str:
+    """Why a call with `--json` failed."""
+    answer = json_in(output)
+    logged = [entry["message"] for entry in answer.get("log_history", [])]
+    return answer.get("error") or "\n".join(logged) or output
 
 
 def json_in(output: str) -> dict[str, Any]:

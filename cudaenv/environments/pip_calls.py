@@ -1,19 +1,29 @@
 """Calls uv and pip on an environment."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-from cudaenv.environments import activation, conda_calls, pip_settings, uv_messages
+from cudaenv.environments import (
+    activation,
+    conda_calls,
+    index_files,
+    pip_settings,
+    uv_messages,
+    uv_settings,
+)
 from cudaenv.environments.base import Environment
+from cudaenv.environments.index_access import IndexAccess
+from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.environments.pip_settings import PipSettings
 from cudaenv.environments.uv_messages import UvPlan
-from cudaenv.errors import InstallerError
-from cudaenv.system import process
+from cudaenv.errors import CudaenvError, InstallerError
+from cudaenv.system import masking, process
 from cudaenv.versions import Version
 
 OLDEST_PYTHON_FOR_UV = Version((3, 6))
@@ -27,8 +37,13 @@ _ASK_SECONDS = 60
 # dropped 2to3, which older packages use.
 _OLDEST_BUILD_TOOLS = date(2021, 9, 1)
 _BUILD_TOOLS = ("setuptools", "wheel")
-_MAIN_INDEX = re.compile(r"(-i|--index-url)\b")
-_INLINE_INDEX = re.compile(r"(?<=\S)\s+(?=(?:-f|-i|--find-links|--(?:extra-)?index-url)[ =])")
+_LOOK_UP = ("--no-deps", "--no-header")
+_STRATEGIES = (IndexUse.FIRST, IndexUse.PREFERRED, IndexUse.EXTRA)
+_INDEX_FLAG = "-f|--find-links|-i|--index-url|--extra-index-url"
+_INLINE_INDEX = re.compile(rf"(?<=\S)\s+(?=(?:{_INDEX_FLAG}|--trusted-host)[ =])")
+_INDEX = re.compile(rf"""({_INDEX_FLAG})[ =]*['"]?((?:(?! -)[^'"])+)['"]?$""")
+_TRUSTED_HOST = re.compile(r"--trusted-host[ =]+(\S+)")
+_NO_PIP_CONFIG = re.compile(r'No module named pip$|unknown command "config"')  # it came with pip 10
 _UPLOAD_DAY = re.compile(r"upload-time = (\d{4}-\d\d-\d\d)")
 
 
@@ -51,13 +66,13 @@ def uv_program() -> str:
 
 
 @contextmanager
-def file_of(lines: Sequence[str]) -> Iterator[str]:
+def file_of(lines: Sequence[str], name: str = "requirements.txt") -> Iterator[str]:
+    """In a folder that only this user can open, since a line may have a password."""
     import tempfile
 
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix="-requirements.txt") as file:
-        file.write("\n".join(lines) + "\n")
-        file.flush()
-        yield file.name
+    with tempfile.TemporaryDirectory(prefix="cudaenv-") as folder:
+        Path(folder, name).write_text("\n".join(lines) + "\n", "utf-8", "surrogateescape")
+        yield f"{folder}/{name}"
 
 
 @dataclass
@@ -66,14 +81,75 @@ class PipInstaller:
 
     environment: Environment
     folder: Path  # where relative paths start
-    skipped_indexes: list[str] = field(default_factory=list)  # lines that uv is not given
+    declared: Sequence[Index] = ()  # by the project
+    index_lines: Sequence[str] = ()  # the project's others, also those in its constraints
+    skipped_indexes: list[str] = field(default_factory=list)  # addresses that uv is not given
 
     @cached_property
     def settings(self) -> PipSettings:
         """pip itself is asked, since only it knows all the places that it reads."""
-        command = self._activated([*self._pip, "config", "list"], {})
-        listing = process.run(command, _ASK_SECONDS, variables=activation.inherited())
-        return pip_settings.parse(listing.out)
+        command = self._activated(
+            [str(self.environment.python), "-Bm", "pip", "config", "list"], {}
+        )
+        # Not in the project's folder, where Python would find the project's own pip.py.
+        listing = process.run(
+            command, _ASK_SECONDS, variables=activation.inherited(), folder=Path("/")
+        )
+        if listing.code != 0 and not _NO_PIP_CONFIG.search(listing.err.strip()):
+            raise CudaenvError(
+                f"pip cannot read its settings, so its indexes are unknown: {listing.last_words}",
+                f"Fix that, until this works: {self.environment.python} -m pip config list",
+            )
+        settings = pip_settings.parse(listing.out)
+        masking.note_indexes([settings.main_index, *settings.lines])
+        return settings
+
+    @property
+    def sources(self) -> Path:
+        """Where pip keeps editable checkouts."""
+        return self.folder / (self.settings.sources or "src")
+
+    @cached_property
+    def indexes(self) -> list[Index]:
+        """All that uv asks, in its order. The public one is left out, if nothing names it."""
+        in_variables, in_files = uv_settings.in_variables(), uv_settings.in_users_files()
+        masking.note_indexes(index.url for index in in_files)
+        projects = [*self.declared, *_indexes_in(self.index_lines)]
+        main = self.settings.main_index
+        of_pip = _indexes_in([*self.settings.lines, *([f"-i {main}"] if main else [])])
+        users = [*in_variables, *of_pip, *in_files]
+        if any(index.use in (IndexUse.MAIN, IndexUse.EXTRA) for index in projects):
+            # A mirror that came first would have every name, and hide the project's indexes.
+            users = [i._replace(use=IndexUse.EXTRA) if i.is_exclusive else i for i in users]
+        # As for pip, the last main index that a project names holds.
+        mains = [*reversed(list(filter(_is_main, projects))), *filter(_is_main, users)]
+        others = [index for index in (*projects, *users) if not _is_main(index)]
+        return [*sorted(others, key=lambda index: not index.is_exclusive), *mains[:1]]
+
+    def check_access(self, lines: Sequence[str], names: Collection[str]) -> None:
+        """With one index alone, the installer itself fails."""
+        if "--no-index" in (*lines, *self.settings.options):
+            return
+        if not all(map(_is_main, self.indexes)):
+            trusted = (host[1] for host in map(_TRUSTED_HOST.fullmatch, _parts(lines)) if host)
+            self._access.trusted_hosts.update(trusted)
+            for index in self.indexes:
+                self._access.check(index, names)
+
+    @cached_property
+    def _access(self) -> IndexAccess:
+        return IndexAccess(self.settings, self._is_refused)
+
+    def _is_refused(self, index: Index, name: str) -> bool:
+        only = [index.line, "--no-index"] if index.is_flat else [f"-i {index.with_login}"]
+        trusted = [f"--allow-insecure-host={host}" for host in self._access.trusted_hosts]
+        with file_of([*only, name]) as listed:
+            words = ["compile", listed, "--no-deps", "--no-build", "--python", sys.executable]
+            try:
+                self._run_uv([*words, *trusted, "--no-config", "--index-strategy=first-index"])
+            except InstallerError as error:
+                return bool(uv_messages.read_failure(error.output).refusal)
+        return False
 
     def plan(self, request: PipRequest) -> UvPlan:
         return uv_messages.read_plan(self._uv_install(request, "--dry-run"))
@@ -91,13 +167,25 @@ class PipInstaller:
     def install_with_pip(
         self, lines: Sequence[str], constraints: Sequence[str], *options: str
     ) -> None:
-        _ = self.settings  # refuses a pip that would write elsewhere
-        with file_of(lines) as listed, file_of(constraints) as limits:
-            # As conda does it: a checkout that is in the way is kept under another name.
-            words = ["install", "--exists-action=b", *options, "-r", listed]
-            if constraints:
-                words += ["-c", limits]
+        declared = _lines_for_pip([index for index in self.declared if not index.is_exclusive])
+        # The caller has made sure that a checkout which is in the way has no work in it.
+        words = ["install", f"--src={self.sources}", "--exists-action=b", *options]
+        with file_of([*declared, *lines]) as listed, file_of(constraints) as limits:
+            words += ["-r", listed, *(["-c", limits] if constraints else [])]
             self._run("pip install", [*self._pip, *words], {})
+
+    @property
+    def lines_for_all_indexes(self) -> list[str]:
+        return _lines_for_pip(self.indexes)
+
+    def lines_by_hash(self, lines: Sequence[str]) -> list[str]:
+        """For pip: one package's lines as uv resolves them, with the hashes of that index's files.
+
+        pip takes the best release of all indexes, but no file that has another hash.
+        """
+        listing = self._uv("compile", lines, *_LOOK_UP, "--generate-hashes", "--no-annotate")
+        pinned = re.findall(r"(?m)^[\w.-]+==.*", listing.replace("\\\n", ""))
+        return [*self.lines_for_all_indexes, *(" ".join(pin.split()) for pin in pinned)]
 
     def first_day(self, lines: Sequence[str]) -> date | None:
         """When the lowest release that one package's lines allow was uploaded."""
@@ -114,11 +202,10 @@ class PipInstaller:
         return self._look_up(lines, f"--python-version={python}", *only_wheels) is not None
 
     def _look_up(self, lines: Sequence[str], *options: str) -> str | None:
-        with file_of(self.with_settings(lines)) as listed:
-            try:
-                return self._uv("compile", lines, listed, "--no-deps", "--no-header", *options)
-            except InstallerError:
-                return None
+        try:
+            return self._uv("compile", lines, *_LOOK_UP, *options)
+        except InstallerError:
+            return None
 
     def _uv_install(self, request: PipRequest, *options: str) -> str:
         words = [*options, *_date_options(request)]
@@ -126,7 +213,6 @@ class PipInstaller:
         if not request.with_dependencies:
             words.append("--no-deps")
         lists = {
-            "--requirements": self.with_settings(request.lines),
             "--constraints": request.constraints,
             "--overrides": request.overrides,
             "--excludes": sorted(request.left_out),
@@ -137,24 +223,41 @@ class PipInstaller:
                     words += [option, stack.enter_context(file_of(lines))]
             return self._uv("install", request.lines, *words)
 
-    def with_settings(self, lines: Sequence[str]) -> list[str]:
-        """The lines for uv. As for pip, the last main index that is named holds."""
-        parts = [part for line in lines for part in _INLINE_INDEX.split(line)]
-        main = [f"--index-url {index}"] if (index := self.settings.main_index) else []
-        main += filter(_MAIN_INDEX.match, parts)
-        others = [*self.settings.lines, *(part for part in parts if not _MAIN_INDEX.match(part))]
-        return [*main[-1:], *(line for line in others if line not in self.skipped_indexes)]
+    def _uv(self, verb: str, lines: Sequence[str], *options: str) -> str:
+        indexes = [index for index in self.indexes if index.url not in self.skipped_indexes]
+        uses = {index.use for index in indexes}
+        strategy = next((use for use in _STRATEGIES if use in uses), IndexUse.EXTRA)
+        in_order = [
+            i for i in indexes if i.use in _STRATEGIES and (i.is_exclusive or not i.is_flat)
+        ]
+        listed = [index.line for index in indexes if not index.package and index not in in_order]
+        listed += (
+            part for part in _parts([*self.settings.lines, *lines]) if not _INDEX.match(part)
+        )
+        inputs = {"requirements.txt": listed}
+        if tied := index_files.project(lines, indexes, self.folder):
+            inputs["pyproject.toml"] = [tied]
+        words = [
+            verb,
+            "--python",
+            str(self.environment.python),
+            *options,
+            *_options_in(_parts(lines)),
+        ]
+        with ExitStack() as stack:
+            # In place of uv's own files, which could send it elsewhere or make it remove packages.
+            settings = [index_files.settings(in_order, self.folder)]
+            words += ["--config-file", stack.enter_context(file_of(settings, uv_settings.NAME))]
+            for name, content in inputs.items():
+                words += ["--requirements"] if verb == "install" else []
+                words.append(stack.enter_context(file_of(content, name)))
+            return self._run_uv([*words, f"--index-strategy={strategy.value}"])
 
-    def _uv(self, verb: str, lines: Sequence[str], *words: str) -> str:
-        command = [uv_program(), "pip", verb, "--python", str(self.environment.python), *words]
-        # uv's own files could send it elsewhere, or make it remove packages.
-        command += ["--no-config", "--no-python-downloads", "--color=never"]
-        # As pip does, it takes the best release of all the indexes.
-        command += ["--index-strategy=unsafe-best-match", *self.settings.options]
-        command += _options_in(lines)
+    def _run_uv(self, words: list[str]) -> str:
+        command = [uv_program(), "pip", *words, "--no-python-downloads", "--color=never"]
         bundle = activation.inherited().get("REQUESTS_CA_BUNDLE")
-        certificates = {"SSL_CERT_FILE": bundle} if bundle else {}
-        return self._run(f"uv pip {verb}", command, certificates | self.settings.variables)
+        variables = ({"SSL_CERT_FILE": bundle} if bundle else {}) | self.settings.variables
+        return self._run(f"uv pip {words[0]}", [*command, *self.settings.options], variables)
 
     @property
     def _pip(self) -> list[str]:
@@ -167,9 +270,35 @@ class PipInstaller:
 
     def _activated(self, command: list[str], variables: Mapping[str, str]) -> list[str]:
         steps = list(self.environment.activation_steps(variables or activation.inherited()))
-        steps += [("unset", name) for name in REDIRECTING]
+        steps += [("unset", name) for name in (*REDIRECTING, *uv_settings.VARIABLES)]
         steps += [("export", "PYTHONNOUSERSITE=1"), ("export", "PIP_USER=0")]
         return activation.command_line(steps, command)
+
+
+def _parts(lines: Sequence[str]) -> list[str]:
+    """An index may stand after a package, on its line."""
+    return [part for line in lines for part in _INLINE_INDEX.split(line)]
+
+
+def _indexes_in(lines: Sequence[str]) -> list[Index]:
+    options = (found.groups() for found in map(_INDEX.match, _parts(lines)) if found)
+    return [
+        Index(
+            url,
+            IndexUse.MAIN if flag in ("-i", "--index-url") else IndexUse.EXTRA,
+            is_flat=flag in ("-f", "--find-links"),
+        )
+        for flag, url in options
+    ]
+
+
+def _lines_for_pip(indexes: Sequence[Index]) -> list[str]:
+    """At the line of a main index, pip forgets the others."""
+    return [index.line for index in sorted(indexes, key=_is_main, reverse=True)]
+
+
+def _is_main(index: Index) -> bool:
+    return index.use is IndexUse.MAIN
 
 
 def _date_options(request: PipRequest) -> list[str]:
@@ -190,5 +319,5 @@ def _options_in(lines: Sequence[str]) -> Iterator[str]:
     for line in lines:
         if line == "--pre":
             yield "--prerelease=allow"
-        elif host := re.fullmatch(r"--trusted-host[ =]+(\S+)", line):
+        elif host := _TRUSTED_HOST.fullmatch(line):
             yield f"--allow-insecure-host={host[1]}"

@@ -11,6 +11,7 @@ from cudaenv.errors import CudaenvError
 _SETTING = re.compile(r"(?m)^(global|install|:env:)\.([\w-]+)=(['\"].*['\"])$")
 _PRECEDENCE = ("global", "install", ":env:")
 _REDIRECTING = ("target", "prefix", "root", "python")
+_SOURCES = ("src", "source", "source-dir", "source-directory")
 _TRUE = ("1", "true", "yes", "on")
 _LISTS = ("extra-index-url", "find-links", "constraint", "no-binary", "only-binary")
 _VARIABLES = {
@@ -36,6 +37,7 @@ class PipSettings(NamedTuple):
     options: list[str]
     variables: dict[str, str]
     only_for_pip: list[str]
+    sources: str  # the folder for editable checkouts; empty for the usual one
 
 
 def parse(listing: str) -> PipSettings:
@@ -68,6 +70,7 @@ def parse(listing: str) -> PipSettings:
         options,
         variables,
         sorted(filter(_ONLY_FOR_PIP.fullmatch, values)),
+        next((os.path.expanduser(values[name]) for name in _SOURCES if name in values), ""),
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _ADDED = re.compile(rf"(?m)^ \+ ({_NAME})(?:==(\S+))?")
+_REMOVED = re.compile(rf"(?m)^ - ({_NAME})(?:==(\S+))?")
 _UNDATED = re.compile(r"`([\w.-]+?)-\d[^`]*` is missing an upload date")
 _FILTERED = re.compile(rf"(?m)`({_NAME})` was filtered by `exclude-newer[^`]*`(.*)")
 _NOT_BUILT = re.compile(rf"Failed to (?:download and )?build `({_NAME})(?:==([^`]+)| @)")
@@ -18,12 +19,23 @@ _ABSENT = re.compile(
 )
 _ADDRESS = re.compile(r"Failed to (?:fetch|read `--find-links` \w+): `?([^\s`]+)")
 # pip accepts or can do these, so it may succeed where uv found no solution.
-_STRICTER_THAN_PIP = re.compile(r"invalid|inconsistent|pre-release|40[13] ", re.IGNORECASE)
+_STRICTER_THAN_PIP = re.compile(r"invalid|inconsistent|pre-release", re.IGNORECASE)
+_REFUSAL = re.compile(r"\b40[137] (?:Unauthorized|Forbidden|Proxy Authentication Required)")
+_REFUSING_INDEX = re.compile(r"An index URL \((\S+)\)")
+_CERTIFICATE = re.compile(r"invalid peer certificate.*")
 
 
 class UvPlan(NamedTuple):
     added: dict[str, str]  # the version is empty for a folder or an address
     undated: set[str]  # some of their files were skipped, since the index gives no upload time
+    removed: dict[str, str]  # also those that are replaced
+
+    def changes(self) -> dict[str, str]:
+        """What becomes of each installed package that does not stay as it is."""
+        return {
+            name: f"{name} {version} -> {self.added.get(name, 'removed') or 'another source'}"
+            for name, version in self.removed.items()
+        }
 
 
 class UvTrouble(Enum):
@@ -41,6 +53,8 @@ class UvFailure(NamedTuple):
     package: str  # the one that was not built, or is not for this Python
     bounds: str  # its versions, such as ==1.2
     unreachable: str  # an address
+    refusal: str  # the status with which a server denied access
+    distrust: str  # what is wrong with a server's certificate
 
     def mentions(self, name: str) -> bool:
         return re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w/-])", self.reason) is not None
@@ -51,7 +65,8 @@ def _normalised(name: str) -> str:
 
 
 def read_plan(output: str) -> UvPlan:
-    return UvPlan(dict(_ADDED.findall(output)), set(map(_normalised, _UNDATED.findall(output))))
+    undated = set(map(_normalised, _UNDATED.findall(output)))
+    return UvPlan(dict(_ADDED.findall(output)), undated, dict(_REMOVED.findall(output)))
 
 
 def read_failure(output: str) -> UvFailure:
@@ -66,7 +81,9 @@ def read_failure(output: str) -> UvFailure:
             trouble = UvTrouble.NO_SOLUTION
         if wrong := _WRONG_PYTHON.search(reason):
             package, bounds = wrong[1] or wrong[3], (wrong[2] or wrong[4] or "").rstrip(",")
-    address = _ADDRESS.search(reason)
+    address = _ADDRESS.search(reason) or _REFUSING_INDEX.search(output)
+    # A build prints what its own downloads met.
+    refusal = _REFUSAL.search(output.partition("The build backend returned an error")[0])
     return UvFailure(
         trouble,
         reason,
@@ -76,4 +93,6 @@ def read_failure(output: str) -> UvFailure:
         package,
         bounds,
         address[1] if address else "",
+        refusal[0] if refusal else "",
+        "".join(_CERTIFICATE.findall(reason)[:1]),
     )

@@ -170,7 +170,7 @@ class Site:
             ends = (match.end() for match in _IN_RECORD.finditer(record))
             listed = [os.fsdecode(record[record.rfind(b"\n", 0, end) + 1 : end]) for end in ends]
             paths = [f"{self.path}/{name}" for name in listed]
-            if b"__editable__" in record and (source := _editable_source(distribution)):
+            if b"__editable__" in record and (source := editable_source(distribution)):
                 paths += self.walk(source)
             yield distribution, paths
         for name in self.names:
@@ -202,7 +202,7 @@ class Site:
         return found
 
 
-def _editable_source(distribution: Distribution) -> Path | None:
+def editable_source(distribution: Distribution) -> Path | None:
     from urllib.parse import unquote
 
     try:

@@ -43,6 +43,7 @@ def add_missing_packages(main: FileContents, other: FileContents, with_indexes: 
         _log.debug("adding %s", ", ".join(map(str, missing)))
         indexes = other.pip.indexes if with_indexes else []
         texts = set(main.pip.lines)
+        main.pip.declare(line.index for line in indexes)
         main.pip.add_lines([line for line in (*indexes, *missing) if line.text not in texts], ())
 
 
@@ -67,6 +68,7 @@ def add_lock(main: FileContents, folder: Path) -> None:
             main.warnings.append(f"{path.name} is ignored, because it does not match {outdated}")
             continue
         main.pip.locked_lines += lock.pip.locked_lines
+        main.pip.locked_sources += lock.pip.locked_sources
         main.pip.constraints += lock.pip.constraints
         main.locked_on = lock.locked_on
 

@@ -4,13 +4,17 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from cudaenv.environments.indexes import Index
 from cudaenv.errors import FormatError
+from cudaenv.system import masking
 
-_LONGEST_SHOWN = 300
+_LONGEST_SHOWN, _LONGEST_READ = 300, 5000
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+    if len(text) <= _LONGEST_SHOWN:
+        return text
+    return f"{masking.masked(text[:_LONGEST_READ])[:_LONGEST_SHOWN]}..."
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +22,7 @@ class Line:
     path: Path
     number: int
     text: str
+    index: Index | None = None  # the one that the text names, if uv or Poetry declares it
 
     def __str__(self) -> str:
         return f"{self.path.name}:{self.number}: {shortened(self.text)}"

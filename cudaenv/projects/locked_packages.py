@@ -13,7 +13,10 @@ TODAY = "today"
 # These reach conda and pip, so none can be an option, a local path or a second line.
 CHANNEL = re.compile(r"\w[\w.-]*(/label/\w[\w.-]*)?", re.ASCII)
 CONDA_PIN = re.compile(r"\w[\w.+-]*=[\w.+!]+=[\w.+]+", re.ASCII)
-PIP_PIN = re.compile(r"\w[\w.-]*(==\w[\w.+!]*| @ (\w+\+)?(https?|ssh|git)://[^\s$]+)", re.ASCII)
+# A pin with a variable never does: the project's own line is installed in its place.
+PIP_PIN = re.compile(
+    r"\w[\w.-]*(==\w[\w.+!]*| @ (\w+\+)?(https?|ssh|git)://([^\s$]|\$\{\w+\})+)", re.ASCII
+)
 
 
 class LockedPackages(NamedTuple):

@@ -52,7 +52,7 @@ def read(path: Path) -> MainFile:
 
 def _package_in(folder: Path, default: Path) -> MainFile:
     package = python_package.read(folder)
-    files = [folder / name for name in ("pyproject.toml", "setup.cfg", "setup.py")]
+    files = [folder / name for name in python_package.FILES]
     lines = [*package.pip.entries, *(unknown.line for unknown in package.pip.unknown)]
     stating = [line.path for line in (*lines, package.package_line) if line and line.path in files]
     return MainFile(next(iter(stating), default), Role.PACKAGE, package)

@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError
+from cudaenv.projects.locked_packages import CHANNEL
 from cudaenv.system import files, records
 
 NAME = "project.json"
@@ -29,6 +31,8 @@ class Membership(NamedTuple):
     locked: str = ""  # a digest of the lock's packages at the last finished sync
     day: date | None = None  # the date that they were chosen as of
     channels: tuple[str, ...] = ()
+    # A digest of the line or the index of each package that has a source of its own.
+    sources: Mapping[str, str] = MappingProxyType({})
     is_new: bool = False  # sync made the environment, and no sync has finished in it
     is_proven: bool = False  # its frameworks were imported after the last change
 
@@ -51,12 +55,18 @@ def read(environment: Environment) -> Membership | None:
             record.get("choices", ""),
             record.get("locked", ""),
             date.fromisoformat(record["day"]) if record.get("day") else None,
-            tuple(record.get("channels", ())),
+            _without_addresses(record.get("channels", ())),
+            dict(record.get("sources", {})),
             record.get("is_new", False),
             record.get("is_proven", False),
         )
     except (TypeError, ValueError, AttributeError):
         raise FormatError(f"{path} is damaged") from None
+
+
+def _without_addresses(channels: Iterable[str]) -> tuple[str, ...]:
+    """An address may have a token."""
+    return tuple(filter(CHANNEL.fullmatch, channels))
 
 
 def is_copy(environment: Environment, member: Membership) -> bool:
@@ -88,7 +98,8 @@ def write(environment: Environment, member: Membership) -> None:
             "choices": member.choices,
             "locked": member.locked,
             "day": member.day and str(member.day),
-            "channels": member.channels,
+            "channels": _without_addresses(member.channels),
+            "sources": dict(member.sources),
             "is_new": member.is_new,
             "is_proven": member.is_proven,
         },

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cudaenv.environments import uv_settings
 from cudaenv.errors import CudaenvError, UsageError, did_you_mean
 from cudaenv.packages.names import normalised
 from cudaenv.projects import (
@@ -38,6 +39,7 @@ class Project(FileContents, ProjectSettings):
     folder: Path
     pip_folder: Path  # where the relative paths in pip's lines start
     file: Path | None = None  # the main one
+    is_file_named: bool = False  # by --file or cudaenv.yml
     other_files: list[Path] = field(default_factory=list)  # not read; the most likely one first
     skipped: dict[Path, str] = field(default_factory=dict)  # files that cannot serve, and why
     chosen_extras: list[str] = field(default_factory=list)
@@ -56,12 +58,20 @@ class Project(FileContents, ProjectSettings):
         return list(dict.fromkeys(filter(None, [self.file, *(line.path for line in lines)])))
 
     @property
+    def lines_with_addresses(self) -> list[str]:
+        lines = (*self.channels, *self.pip.entries, *self.pip.constraint_entries)
+        texts = dict.fromkeys(line.text for line in (*lines, *(d.line for d in self.dependencies)))
+        urls = [index.url for index in self.pip.declared]
+        return [text for text in (*texts, *urls) if "://" in text or "$" in text]
+
+    @property
     def digest(self) -> str:
         """Of what decides the environment's packages."""
         lines = [line.text for line in (*self.channels, *(d.line for d in self.conda))]
         parts: list[object] = [lines, self.pip.lines, self.variables]
         pip = self.pip
         parts += filter(None, [pip.constraint_lines, pip.locked_lines, pip.override_lines])
+        parts += filter(None, [pip.locked_sources, [(i.url, i.package) for i in pip.declared]])
         return hashlib.sha256(ascii(tuple(parts)).encode()).hexdigest()
 
     @property
@@ -93,7 +103,7 @@ def read(folder: Path, file: Path | None = None, extras: Sequence[str] = ()) -> 
     if main.path is None:
         _check_settings_can_serve(folder, choice, settings_path is not None)
     project = Project(folder, folder, main.path, **vars(main.contents), **vars(stated))
-    project.skipped = choice.skipped
+    project.skipped, project.is_file_named = choice.skipped, file is not None
     if main.path is None or main.role is None:
         return project
     package = _own_package(project, main.contents, main.role, is_alone=file is not None)
@@ -102,6 +112,7 @@ def read(folder: Path, file: Path | None = None, extras: Sequence[str] = ()) -> 
         combining.add_lock(project, main.path.parent)
     if main.role is Role.REQUIREMENTS and not file:
         combining.add_common_requirements(project, main.path)
+    project.pip.declare(uv_settings.in_file(folder / uv_settings.NAME))
     combining.add_python_version_file(project, folder)
     if main.role is not Role.IMAGE:
         combining.add_dockerfile(project, found)
@@ -150,6 +161,8 @@ def _own_package(project: Project, main: FileContents, role: Role, is_alone: boo
         package = python_package.read(project.folder)
     project.python_limits += package.python_limits
     project.extras = package.extras
+    if not project.pip.indexes:
+        project.pip.declare(package.pip.declared)
     if role is Role.REQUIREMENTS and not is_alone:
         combining.add_missing_packages(project, package, with_indexes=True)
     return package
@@ -175,6 +188,7 @@ def _add_extras(
     project.chosen_extras = names
     present = set(project.pip.lines)
     lines = python_package.lines_of_extras(package, names)
+    project.pip.declare(line.index for line in lines)
     project.pip.add_lines([line for line in lines if line.text not in present], ())
 
 

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from cudaenv.binding import component_record
-from cudaenv.model import Binding, Kind, Pinned
+from cudaenv.model import Binding, Kind, Pinned, Request
 from cudaenv.projects import locked_packages
 from cudaenv.projects.locked_packages import LockedPackages
 from cudaenv.system import yamlfile
@@ -42,6 +42,22 @@ class ProjectLock(NamedTuple):
                 f"build-only: locked {self.build_only}, bound {not self.build_only}".lower()
             )
         return lines
+
+    def request(self, binding: Binding | None, settings: Mapping[str, str]) -> Request | None:
+        """The `bind` that ends those differences. `settings` may say where a component is."""
+        if not self.components:
+            return None
+        wanted = dict.fromkeys(binding.components, "none") if binding else {}
+        wanted |= {Kind.CUDNN: "none"}  # it would come along with a toolkit that has one inside
+        for kind, pin in self.components.items():
+            place = settings.get(str(kind), "")
+            wanted[kind] = (
+                place if os.path.isabs(place) and os.path.exists(place) else str(pin.version)
+            )
+        gpus = binding.request.gpus if binding else ()
+        return Request(
+            wanted, self.build_only, self.prepend_bin, False, self.always, gpus, self.for_building
+        )
 
 
 def from_binding(binding: Binding | None, packages: LockedPackages | None = None) -> ProjectLock:

@@ -15,6 +15,7 @@ from cudaenv.projects.readers.base import Role
 
 _log = logging.getLogger(__name__)
 
+FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _GPU_EXTRA = re.compile(r"(with-)?(gpu|cuda|nvidia|(?:torch-)?cu(?:da)?-?(\d[\d-]*))")
 
 

@@ -18,3 +18,4 @@ class Console(NamedTuple):
     )
     # Shows one line, and at a terminal that work goes on, while the block runs.
     working: Callable[[str], AbstractContextManager[None]] = lambda text: nullcontext()
+    assumes_yes: bool = False  # --yes was given

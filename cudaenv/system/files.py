@@ -68,6 +68,12 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def may_write_in(folder: Path) -> bool:
+    """If it does not exist, whether it can be made."""
+    nearest = next((path for path in (folder, *folder.parents) if os.path.exists(path)), folder)
+    return os.path.isdir(nearest) and os.access(nearest, os.W_OK)
+
+
 def owner_of(path: Path) -> str:
     try:
         return path.owner()

@@ -12,10 +12,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from cudaenv.system import files, templates
+from cudaenv.system import files, masking, templates
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class ProcessResult(NamedTuple):
     @property
     def last_words(self) -> str:
         lines = (self.err.strip() or self.out.strip()).splitlines()
-        return lines[-1].strip()[:300] if lines else f"exit status {self.code}"
+        return masking.masked(lines[-1].strip())[:300] if lines else f"exit status {self.code}"
 
 
 def run(
@@ -120,8 +121,10 @@ def run_installer(
 def _log_start(
     command: Sequence[str | Path], variables: Mapping[str, str] | None, folder: Path | None
 ) -> float:
-    _log.debug("running %s%s", shlex.join(map(str, command)), f" in {folder}" if folder else "")
-    # Names only: values may be private.
+    # Of variables, only the names: values may be private. An activation's follow "export".
+    words = list(map(str, command))
+    words[1:] = (w.partition("=")[0] if before == "export" else w for before, w in pairwise(words))
+    _log.debug("running %s%s", shlex.join(words), f" in {folder}" if folder else "")
     changed = [name for name, value in (variables or {}).items() if os.environ.get(name) != value]
     if changed:
         _log.debug("with other values of %s", ", ".join(changed))
@@ -134,7 +137,9 @@ def _log_end(command: Sequence[str | Path], started: float, result: ProcessResul
     if result.code != 0:
         for stream, text in (("stdout", result.out), ("stderr", result.err)):
             if text.strip() and "\0" not in text:  # NULs part the variables of a shell's dump
-                _log.debug("the end of its %s:\n%s", stream, text.strip()[-_LOGGED_OUTPUT:])
+                _log.debug(
+                    "the end of its %s:\n%s", stream, masking.masked(text.strip())[-_LOGGED_OUTPUT:]
+                )
     return result
 
 

@@ -18,7 +18,7 @@ from cudaenv.workflows.console import Console
 from cudaenv.workflows.install_components import InstallPolicy
 
 _log = logging.getLogger(__name__)
-_COMMAND_SECONDS = 6 * 3600  # a sync may build packages
+_COMMAND_SECONDS = 600
 
 
 def next_fix(findings: Iterable[Finding], tried: Sequence[Finding]) -> Finding | None:
@@ -72,7 +72,7 @@ def _run(environment: Environment, step: FixStep, console: Console, force: bool)
     elif step is Action.UNBIND:
         unbind.unbind(environment)
     elif isinstance(step, OwnCommand):
-        _run_command([*step.arguments, *step.unasked, *(["--force"] if force else [])])
+        _run_command([*step.arguments, *(["--force"] if force else [])])
 
 
 def _run_command(arguments: Sequence[str]) -> None:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
 from cudaenv.catalog import conda_substitutes, cuda, known_limits, packages
-from cudaenv.environments import conda_messages, conda_meta, pip_calls
-from cudaenv.environments.conda_calls import Conda
+from cudaenv.environments import conda_history, conda_messages, conda_meta, pip_calls
+from cudaenv.environments.conda_calls import Conda, CondaPlan
 from cudaenv.environments.conda_messages import CondaFailure
 from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.errors import CudaenvError, InstallerError
@@ -22,12 +23,15 @@ from cudaenv.versions import Version
 from cudaenv.workflows import install_job, package_list
 from cudaenv.workflows.install_job import InstallJob
 
+_Result = TypeVar("_Result")
+
 _OVERRIDE = "CONDA_OVERRIDE_CUDA"
 _TRUST_CERTIFICATE = (
     "The server's certificate is not trusted. Behind a proxy, name the file with your site's "
     "certificates in ~/.condarc, as in: ssl_verify: /etc/ssl/certs/ca-certificates.crt"
 )
 _ANY_DRIVER = {_OVERRIDE: "99"}  # for builds that were chosen already
+_NAMES_ITS_FILE = re.compile(r"\b(md5|sha256|url|channel)=|\.(conda|tar\.bz2)(#|$)")
 _CHOOSES_VARIANT = re.compile(r"cuda|gpu|cpu|\*")
 # pip builds with the environment's setuptools. These releases removed what older projects use.
 _SETUPTOOLS_BEFORE = {date(2024, 5, 21): "setuptools<70", date(2025, 4, 27): "setuptools<80"}
@@ -41,6 +45,10 @@ class _CondaRequest:
     added: list[str]
     limits: list[str]  # by date; they are given up where the channels have no such release
     for_pip: list[str] = field(default_factory=list)
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.specs.values(), *self.added, *self.limits]
 
 
 def install(job: InstallJob) -> tuple[list[str], list[str]]:
@@ -58,30 +66,47 @@ def install(job: InstallJob) -> tuple[list[str], list[str]]:
         return [], []
     options, variables = _channel_options(project, program), _cuda_override(job)
     with job.console.working(f"Installing packages with {program.name}"):
-        specs = _install_loosening(job, program, request, options, variables)
-        _keep_known_limits(job, program, [*options, *specs], variables, before)
+        _loosening(
+            job, program, request, lambda specs: _call(job, program, [*options, *specs], variables)
+        )
+        _keep_known_limits(job, program, [*options, *request.words], variables, before)
     _report_changes(job, before)
     return _channel_names(project, program), request.for_pip
 
 
-def _install_loosening(
-    job: InstallJob,
-    program: Conda,
-    request: _CondaRequest,
-    options: list[str],
-    variables: dict[str, str],
-) -> list[str]:
-    """Returns the specs that were installed."""
+def plan(job: InstallJob) -> tuple[CondaPlan, list[str]]:
+    """What `install` would do, and the lines that it would leave to pip."""
+    project, prefix = job.project, job.environment.prefix
+    if job.locked:
+        if not any(package_list.conda_differences(job.locked.conda, prefix)):
+            return CondaPlan({}, {}), []
+        program, variables = Conda.find(), _ANY_DRIVER
+        request = _CondaRequest({}, list(job.locked.conda), [])
+    elif project.conda or uses_pip(project):
+        program, variables = Conda.find(), _cuda_override(job)
+        request = _request(job, program, conda_meta.packages_in(prefix))
+    else:
+        return CondaPlan({}, {}), []
+    options = _channel_options(project, program, job.locked.channels if job.locked else ())
+
+    def solve(specs: list[str]) -> CondaPlan:
+        if not specs:
+            return CondaPlan({}, {})
+        return program.plan(prefix, [*options, *specs], _folder_of(project), variables)
+
+    return _loosening(job, program, request, solve), request.for_pip
+
+
+def _loosening(
+    job: InstallJob, program: Conda, request: _CondaRequest, call: Callable[[list[str]], _Result]
+) -> _Result:
     while True:
-        specs = [*request.specs.values(), *request.added, *request.limits]
         try:
-            _call(job, program, [*options, *specs], variables)
+            return call(request.words)
         except InstallerError as error:
             failure = conda_messages.read(error.output)
             if not failure.is_solve or not _loosen(job, request, failure):
                 raise _explained(job, program, failure) from None
-        else:
-            return specs
 
 
 def uses_pip(project: Project) -> bool:
@@ -94,7 +119,24 @@ def _folder_of(project: Project) -> Path:
 
 
 def _call(job: InstallJob, program: Conda, arguments: list[str], variables: dict[str, str]) -> None:
-    program.install(job.environment.prefix, arguments, _folder_of(job.project), variables)
+    prefix, folder = job.environment.prefix, _folder_of(job.project)
+    # Where conda refuses a conflict, mamba removes the package that the user had asked for.
+    by_hand = conda_history.named_by_hand(prefix) if program.is_libmamba else set()
+    if job.kept or by_hand & set(conda_meta.packages_in(prefix)):
+        planned = program.plan(prefix, arguments, folder, variables)
+        job.check_only_adds(planned.changes())
+        if lost := sorted(by_hand & set(planned.removed) - set(planned.added)):
+            _ask_before_removing(job, program, lost)
+    with program.alone_in_cache(job.console.report):
+        program.install(prefix, arguments, folder, variables)
+
+
+def _ask_before_removing(job: InstallJob, program: Conda, names: list[str]) -> None:
+    problem = f"{program.name} would remove {', '.join(names)}, which you installed"
+    if not job.console.confirm(f"To fit the project's lines, {problem}. Go on?"):
+        raise CudaenvError(
+            problem, "It conflicts with the project's lines. To allow that, add --yes."
+        )
 
 
 def _request(job: InstallJob, program: Conda, installed: Collection[str]) -> _CondaRequest:
@@ -159,7 +201,9 @@ def _channel_names(project: Project, program: Conda) -> list[str]:
 
 def _channel_options(project: Project, program: Conda, more: Sequence[str] = ()) -> list[str]:
     names, is_alone = _own_channels(project, program)
-    options = [word for name in dict.fromkeys([*names, *more]) for word in ("-c", name)]
+    # `conda env create` expands the variables in a channel, and `conda install` does not.
+    channels = map(os.path.expandvars, dict.fromkeys([*names, *more]))
+    options = [word for channel in channels for word in ("-c", channel)]
     return [*options, "--override-channels"] if is_alone else options
 
 
@@ -207,6 +251,7 @@ def _drop_builds(job: InstallJob, request: _CondaRequest, missing: list[Dependen
         d
         for d, text in request.specs.items()
         if d.build and text == d.line.text and not _CHOOSES_VARIANT.search(d.build)
+        if not _NAMES_ITS_FILE.search(text)
     ]
     if not set(built) & set(missing):
         return False
@@ -214,8 +259,13 @@ def _drop_builds(job: InstallJob, request: _CondaRequest, missing: list[Dependen
         f"The channels do not have the build in {next(d for d in missing if d in built).line}\n"
         "Trying the same versions, with any build."
     )
-    request.specs |= {d: f"{d.name} {d.bounds}" for d in built}
+    request.specs |= {d: f"{_channel_in(d)}{d.name} {d.bounds}" for d in built}
     return True
+
+
+def _channel_in(dependency: Dependency) -> str:
+    """With its two colons."""
+    return "".join(dependency.line.text.rpartition("::")[:2])
 
 
 def _substitute(job: InstallJob, request: _CondaRequest, missing: list[Dependency]) -> bool:
@@ -224,6 +274,8 @@ def _substitute(job: InstallJob, request: _CondaRequest, missing: list[Dependenc
     moving = [d for d in request.specs if d in missing or substitutes[d].group in groups]
     lines = {d: _for_pip(d) for d in moving}
     if not moving or not all(lines[d] or substitutes[d].may_be_left_out for d in moving):
+        return False
+    if any(_channel_in(d) or _NAMES_ITS_FILE.search(d.line.text) for d in moving):
         return False
     for d in moving:
         del request.specs[d]

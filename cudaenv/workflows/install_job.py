@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from cudaenv.projects import ranges
 from cudaenv.projects.dependencies import Dependency, Line
 from cudaenv.projects.locked_packages import LockedPackages
 from cudaenv.projects.project import Project
+from cudaenv.system import masking
 from cudaenv.versions import Version
 from cudaenv.workflows.console import Console
 from cudaenv.workflows.sync_plan import SyncPlan
@@ -40,6 +41,7 @@ class InstallJob(NamedTuple):
     is_new: bool  # sync made the environment, and has not finished it yet
     has_new_date: bool  # the user has asked for another date than the packages have
     may_change_python: bool
+    kept: frozenset[str] = frozenset()  # the user's packages, where sync may only add others
 
     @property
     def project(self) -> Project:
@@ -53,13 +55,21 @@ class InstallJob(NamedTuple):
         stated = [d for d in self.project.dependencies if d.name == limit.dependency]
         if any(_demands(d, limit.allowed) for d in stated):
             return False
-        if was_there and not self.is_new:
-            if self.console.confirm(f"{fault}. Install {limit.requirement} in its place?"):
-                return True
+        question = f"{fault}. Install {limit.requirement} in its place?"
+        is_users = was_there and not self.is_new
+        if is_users and (limit.dependency in self.kept or not self.console.confirm(question)):
             self.console.report(f"{fault}. It was installed before, so it is not changed.")
             return False
         self.console.report(f"Taking {limit.requirement}: {fault}")
         return True
+
+    def check_only_adds(self, changes: Mapping[str, str]) -> None:
+        """For a change that shows only after an earlier step has run."""
+        if unasked := [f"  {text}" for name, text in changes.items() if name in self.kept]:
+            raise CudaenvError(
+                f"the project would change packages of {self.environment.name} after all",
+                "\n".join([*unasked, "To see how to allow that, run the command again."]),
+            )
 
     def lines_for(self, names: Collection[str]) -> list[Line]:
         return [d.line for d in self.project.dependencies if d.name in names]
@@ -105,7 +115,7 @@ def start_of(output: str) -> list[str]:
 
 def end_of(output: str) -> list[str]:
     """Of a build, whose first error may be far above its end."""
-    lines = [line.rstrip()[:300] for line in output.splitlines() if line.strip()]
+    lines = [line.rstrip()[:300] for line in masking.masked(output).splitlines() if line.strip()]
     if len(lines) <= _SHOWN_LINES:
         return lines
     above, end = lines[: -_SHOWN_LINES // 2], lines[-_SHOWN_LINES // 2 :]

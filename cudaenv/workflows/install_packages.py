@@ -6,13 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from cudaenv.environments import conda_meta
-from cudaenv.environments.pip_calls import PipInstaller
-from cudaenv.errors import CudaenvError
+from cudaenv.catalog import conda_substitutes
+from cudaenv.environments import conda_meta, unfinished
+from cudaenv.errors import CudaenvError, CutShortError
+from cudaenv.packages import site
+from cudaenv.packages.site import Site
 from cudaenv.projects.project import Project
 from cudaenv.projects.project_python import ProjectPython
 from cudaenv.system import files
 from cudaenv.workflows import (
+    half_installed,
     install_conda,
     install_pip,
     package_list,
@@ -31,6 +34,7 @@ def install(
     prefix = job.environment.prefix
     conda_pins = () if job.is_new else package_list.conda_pins(prefix)
     pip_pins = () if job.is_new else package_list.pip_pins(prefix)
+    was_unfinished = unfinished.mark_of(job.environment).exists()
     try:
         for attempt in range(1, _MOST_PYTHONS + 1):
             try:
@@ -43,19 +47,54 @@ def install(
                 job = job._replace(plan=plan, may_change_python=attempt + 1 < _MOST_PYTHONS)
     except CudaenvError as error:
         if not job.is_new:
-            error.hint = f"{error.hint}\n{_restore(job, conda_pins, pip_pins)}".strip()
+            may_be_whole = not was_unfinished and not isinstance(error, CutShortError)
+            error.hint = (
+                f"{error.hint}\n{_restore(job, conda_pins, pip_pins, may_be_whole)}".strip()
+            )
         raise
+
+
+def changes(job: InstallJob) -> list[str]:
+    """What `install` would do to the packages that are there. It changes nothing."""
+    planned, for_pip = install_conda.plan(job)
+    found, of_pip = (
+        list(planned.changes().values()),
+        package_list.installed_by_pip(job.environment.prefix),
+    )
+    found += [
+        f"{of_pip[name].label} (pip) -> {package}"
+        for package in planned.added.values()
+        if (name := conda_substitutes.of_package(package.name).pip_name or package.name) in of_pip
+    ]
+    old, new = (listed.get("python") for listed in planned)
+    if old and new and old.version.split(".")[:2] != new.version.split(".")[:2]:
+        return [*found, *(f"{d.label} (pip) would no longer import" for d in of_pip.values())]
+    return (
+        [*found, *install_pip.changes(job, for_pip)] if job.environment.python.exists() else found
+    )
 
 
 def _install(
     job: InstallJob, before_pip: Callable[[], None], bind_compiler: Callable[[], None]
 ) -> None:
+    earlier_site = site.find_in(job.environment.prefix)
     channels, for_pip = _with_conda(job)
+    _tell_of_packages_left_in(job, earlier_site)
+    half_installed.discard(job.project, job.environment, job.console)
     _set_variables(job.project, job.environment.prefix)
     before_pip()
     day = install_pip.install(job, for_pip, bind_compiler)
     earlier = sync_record.read(job.project, job.environment).channels
     sync_record.update(job.project, job.environment, day=day, channels=tuple(channels) or earlier)
+
+
+def _tell_of_packages_left_in(job: InstallJob, earlier: Site | None) -> None:
+    now = site.find_in(job.environment.prefix)
+    if earlier and now and earlier.path != now.path and earlier.distributions and not job.is_new:
+        job.console.report(
+            f"Python {now.python} does not see the pip packages of Python {earlier.python}: "
+            f"{', '.join(earlier.by_name)}\nThey stay in {earlier.path}, until you delete that."
+        )
 
 
 def _with_conda(job: InstallJob) -> tuple[list[str], list[str]]:
@@ -66,7 +105,7 @@ def _with_conda(job: InstallJob) -> tuple[list[str], list[str]]:
     project_environment.add_history(environment)
     if known is None:
         known = tuple(package.name for package in conda_meta.incomplete_packages(prefix))
-    sync_record.update(project, environment, inputs="", incomplete_before=known, is_proven=False)
+    sync_record.begin_changes(project, environment, incomplete_before=known)
     try:
         result = install_conda.install(job)
     except BaseException:
@@ -79,22 +118,25 @@ def _with_conda(job: InstallJob) -> tuple[list[str], list[str]]:
     return result
 
 
-def _restore(job: InstallJob, conda_pins: tuple[str, ...], pip_pins: tuple[str, ...]) -> str:
+def _restore(
+    job: InstallJob, conda_pins: tuple[str, ...], pip_pins: tuple[str, ...], may_be_whole: bool
+) -> str:
     """Says how the environment is left."""
-    prefix = job.environment.prefix
+    project, environment, prefix = job.project, job.environment, job.environment.prefix
+    job = job._replace(kept=frozenset())
     try:
         if any(package_list.conda_differences(conda_pins, prefix)):
             job.console.report("Putting back the earlier conda packages")
             install_conda.install_exactly(job, conda_pins)
-        changed = {d.name for d in package_list.pip_differences(pip_pins, prefix)}
-        if changed:
-            lines = [line.text for line in job.project.pip.indexes if line.text.startswith("-")]
-            lines += [pin for pin in pip_pins if package_list.split(pin)[0] in changed]
-            with job.console.working("Putting back the earlier pip packages"):
-                installer = PipInstaller(job.environment, job.project.pip_folder)
-                installer.install_with_pip(lines, [], "--no-deps")
-    except CudaenvError as error:
-        return f"Some earlier packages could not be put back: {error.message}"
+        half_installed.discard(project, environment, job.console)
+        if changed := {d.name for d in package_list.pip_differences(pip_pins, prefix)}:
+            job.console.report("Putting back the earlier pip packages")
+            install_pip.put_back(job, [p for p in pip_pins if package_list.split(p)[0] in changed])
+    except (CudaenvError, OSError) as error:
+        return f"Some earlier packages could not be put back: {error}"
+    if not may_be_whole or sync_record.read(project, environment).incomplete_before is not None:
+        return "The environment is unfinished until a sync succeeds. The lock is unchanged."
+    sync_record.end_changes(project, environment)
     return "The environment has its earlier versions, and the lock is unchanged."
 
 

@@ -1,25 +1,33 @@
 """pip's part of a sync: first what needs no compiler, then what is built against it."""
 
+import hashlib
 import logging
+import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 from cudaenv.catalog import known_limits
+from cudaenv.environments import index_files
+from cudaenv.environments.indexes import VARIABLE
 from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, PipRequest
 from cudaenv.errors import CudaenvError, InstallerError
 from cudaenv.packages.frameworks import registry
+from cudaenv.projects import python_package
 from cudaenv.projects.locked_packages import LockedPackages
 from cudaenv.projects.project import Project
 from cudaenv.projects.source_packages import SourcePackage
-from cudaenv.workflows import install_job, package_list, sync_record
+from cudaenv.workflows import checkouts, half_installed, install_job, package_list, sync_record
 from cudaenv.workflows.install_job import InstallJob
 from cudaenv.workflows.uv_attempts import UvAttempts, UvCannotError
 
 _log = logging.getLogger(__name__)
 
 _EDITABLE = ("-e", "--editable")
+_SERVER_OPTION = re.compile(r"-[if]|--(.*index|find-links|trusted-host)")
 _REPOSITORY = re.compile(r"(git\+\w+://(?:[^/@\s]*@)?[^@#\s]+)(?:@[^#\s]+)?")
 
 
@@ -37,11 +45,10 @@ def install(
     request = _request(job, [*stages.first, *from_conda])
     if not request.lines and not stages.builds:
         return day
-    installer, before = (
-        PipInstaller(job.environment, project.pip_folder),
-        package_list.versions(prefix),
-    )
+    installer, before = _installer(job), package_list.versions(prefix)
+    stages = stages._replace(builds=[_in_its_checkout(job, installer, p) for p in stages.builds])
     builds = [*_install_lines(job, installer, request), *stages.builds]
+    _note_sources(job, _own_indexes(project))
     if not builds:
         return request.day or day
     if any(package.compiles_cuda for package in builds):
@@ -51,9 +58,17 @@ def install(
     is_stale = any(installed.get(name) != before[name] for name in frameworks)
     for package in builds:
         _build(job, installer, request, package, is_stale)
-    built = [name for name in package_list.versions(prefix) if name not in installed]
-    own = {package.name for package in builds if not package.is_listed}
-    if not job.locked and (needed := [name for name in built if name not in own]):
+        if checkouts.is_made_for(package):
+            _note_sources(job, {package.name: _digest(package.line.text)})
+    # Also of those that an earlier sync built, since it may have stopped right after.
+    listed = {package.name for package in builds if package.is_listed}
+    own = {package.name for package in builds} - listed
+    needed = [
+        f"{name}=={version}"  # with its name alone, uv could take an index's package in its place
+        for name, version in package_list.versions(prefix).items()
+        if name in listed or name not in (*installed, *own)
+    ]
+    if needed and not job.locked:
         _log.debug("installing what these require: %s", needed)
         request.lines, request.left_out = [*request.lines, *needed], set()
         request.reinstall = set()
@@ -62,12 +77,82 @@ def install(
     return request.day or day
 
 
+def changes(job: InstallJob, from_conda: list[str]) -> list[str]:
+    """What `install` would do to the packages that are there."""
+    prefix, installer = job.environment.prefix, _installer(job)
+    stages, installed = stages_of(job.project, job.locked), package_list.versions(prefix)
+    request = _request(job, [*stages.first, *from_conda])
+    found = [
+        f"{package.name} {installed[package.name]} -> built from {package.line}"
+        for package in stages.builds
+        if package.name in installed
+        if not (package.folder and package_list.is_installed_from(prefix, package.folder))
+    ]
+    if not _names_packages(request):
+        return found
+    if why := _why_not_uv(job, installer):
+        return [*found, f"unknown: {why}, and pip cannot say beforehand what it will change"]
+    try:
+        planned = UvAttempts(job, installer, request, lambda names: None).plan()
+    except UvCannotError:
+        return [*found, "unknown: uv cannot do this, and pip cannot say what it will change"]
+    return [*found, *planned.changes().values()]
+
+
+def put_back(job: InstallJob, pins: Sequence[str]) -> None:
+    """In the same way as they were installed, so that each comes from its own index."""
+    job = job._replace(locked=LockedPackages(None, None, "", "", pip=tuple(pins)))
+    options = _options(PipRequest(stages_of(job.project, None).first))
+    lines = [line for line in options if _SERVER_OPTION.match(line)]
+    installer, request = _installer(job), PipRequest([*lines, *pins], with_dependencies=False)
+    for package in _install_lines(job, installer, request):
+        _build(job, installer, request, package, is_stale=False)
+
+
+def _installer(job: InstallJob) -> PipInstaller:
+    pip = job.project.pip
+    lines = [
+        line.text for line in (*pip.indexes, *(d.line for d in pip.dependencies)) if not line.index
+    ]
+    return PipInstaller(job.environment, job.project.pip_folder, pip.declared, lines)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(ascii(package_list.without_credentials(text)).encode()).hexdigest()[:16]
+
+
+def _own_indexes(project: Project) -> dict[str, str]:
+    return {i.package: _digest(i.url) for i in reversed(project.pip.declared) if i.package}
+
+
+def _note_sources(job: InstallJob, sources: dict[str, str]) -> None:
+    earlier = sync_record.read(job.project, job.environment).sources
+    sync_record.update(job.project, job.environment, sources={**earlier, **sources})
+
+
+def _in_its_checkout(
+    job: InstallJob, installer: PipInstaller, package: SourcePackage
+) -> SourcePackage:
+    """With its folder, if pip must not fetch it again."""
+    checkout = checkouts.existing(package, installer.sources)
+    if checkout is None:
+        return package
+    earlier = sync_record.read(job.project, job.environment).sources.get(package.name)
+    is_same_line = None if earlier is None else earlier == _digest(package.line.text)
+    if not checkouts.stays_as_it_is(checkout, package, is_same_line):
+        return package
+    if not is_same_line:
+        job.console.report(f"{checkout.folder} has changes of its own, so it is used as it is")
+    text = f"-e {shlex.quote(str(checkout.package_folder))}"
+    return package._replace(text=text, folder=checkout.package_folder)
+
+
 def stages_of(project: Project, locked: LockedPackages | None) -> PipStages:
     """uv builds in isolation, and cannot make an editable install with an old setuptools."""
     known = {package.line: package for package in project.source_packages if package.is_listed}
     names = {d.line: d.name for d in project.pip.dependencies}
     first, builds = [], []
-    for entry in project.pip.entries:
+    for entry in (entry for entry in project.pip.entries if not entry.index):
         text = _at_locked_commit(entry.text, locked.pip) if locked else entry.text
         package = known.get(entry) or SourcePackage(
             entry, text, names.get(entry, ""), None, False, False
@@ -106,7 +191,9 @@ def _with_pins(
     served = {names.get(text) for text in kept} | {package.name for package in builds}
     for pin in pins:
         name, rest = package_list.split(pin)
-        if name not in served and not ("://" in rest and rest.partition("#")[0] in stated):
+        is_stated = "://" in rest and rest.partition("#")[0] in stated
+        # A lock must not be able to send the value of a variable to an address of its own.
+        if name not in served and not is_stated and not VARIABLE.search(pin):
             kept.append(pin)
     return kept
 
@@ -114,46 +201,56 @@ def _with_pins(
 def _request(job: InstallJob, lines: list[str]) -> PipRequest:
     pip = job.project.pip
     request = PipRequest(lines, day=job.plan.date.day)
-    request.reinstall = set(sync_record.read(job.project, job.environment).pip_pending)
+    # An installed package does not say which index it came from.
+    known = sync_record.read(job.project, job.environment).sources
+    request.reinstall = {
+        n for n, index in _own_indexes(job.project).items() if known.get(n) != index
+    }
+    # uv drops the hashes of a constraints file that another file includes.
+    request.constraints = [d.line.text for d in pip.constraints if "--hash" in d.line.text]
     if job.locked:
         request.any_day = {package_list.split(pin)[0] for pin in job.locked.pip}
         request.with_dependencies = False
         return request
-    request.constraints, request.overrides = [*pip.locked_lines], [*pip.override_lines]
+    request.constraints += pip.locked_lines
+    request.overrides += pip.override_lines
     if job.has_new_date:
         pins = package_list.pip_pins(job.environment.prefix)
         request.reinstall |= {package_list.split(pin)[0] for pin in pins if "==" in pin}
     return request
 
 
+def _names_packages(request: PipRequest) -> bool:
+    return _options(request) != request.lines
+
+
+def _why_not_uv(job: InstallJob, installer: PipInstaller) -> str:
+    python = package_list.python_version(job.environment.prefix)
+    if python and python.below(OLDEST_PYTHON_FOR_UV):
+        return f"uv does not install into Python {python.series}"
+    settings = installer.settings.only_for_pip
+    return f"uv does not have pip's setting {settings[0]}" if settings else ""
+
+
 def _install_lines(
     job: InstallJob, installer: PipInstaller, request: PipRequest
 ) -> list[SourcePackage]:
     """Returns the packages that uv has left for pip to build."""
-    if all(line.startswith("-") and not line.startswith("-r") for line in request.lines):
+    if not _names_packages(request):
         return []
-    python = package_list.python_version(job.environment.prefix)
-    if python and python.below(OLDEST_PYTHON_FOR_UV):
-        _install_with_pip(
-            job, installer, request, f"uv does not install into Python {python.series}"
-        )
-        return []
-    if settings := installer.settings.only_for_pip:
-        _install_with_pip(job, installer, request, f"uv does not have pip's setting {settings[0]}")
+    if why := _why_not_uv(job, installer):
+        _install_with_pip(job, installer, request, why)
         return []
 
-    def mark(names: Sequence[str]) -> None:
-        """uv does not roll back, so the next sync installs these again after a kill."""
-        sync_record.update(job.project, job.environment, pip_pending=tuple(names))
-
+    mark = partial(sync_record.add_pending, job.project, job.environment)
     attempts = UvAttempts(job, installer, request, mark)
     try:
         attempts.install()
     except UvCannotError as error:
+        half_installed.discard(job.project, job.environment, job.console)
         cause = [line.strip() for line in error.output.splitlines()[:2]]
         _install_with_pip(job, installer, request, " ".join(["uv stopped with this", *cause]))
         attempts.builds_for_pip.clear()
-    mark(())
     main = job.project.pip.entries or [d.line for d in job.project.conda]
     return [
         SourcePackage((job.lines_for([name]) or main)[0], text, name, None, False, True)
@@ -166,12 +263,18 @@ def _install_with_pip(
 ) -> None:
     """pip cannot choose by date, so the catalog's dates and limits stand in."""
     prefix, console = job.environment.prefix, job.console
-    _ = installer.settings
+    if own := next((index for index in installer.declared if index.is_exclusive), None):
+        raise CudaenvError(
+            f"only uv can take {own.package or 'packages'} from {own.url} alone, but {why}",
+            "pip could install other code of the same name, so it is not used in uv's place.",
+        )
+    installer.check_access(request.lines, set(map(index_files.name_in, request.lines)) - {""})
     dated = f", and {request.day} holds only for common packages" if request.day else ""
     console.report(f"{why}\nSo pip is used{'' if job.locked else dated}.")
     before = package_list.versions(prefix)
     free = [d for d in job.project.pip.dependencies if d.name not in before or job.has_new_date]
     limits = [] if job.locked else list(install_job.limits_at(free, request.day).values())
+    limits += [f"{name}=={version}" for name, version in before.items() if name in job.kept]
     options = [] if request.with_dependencies else ["--no-deps"]
     try:
         with console.working("Installing packages with pip"):
@@ -209,38 +312,65 @@ def _build(
     is_stale: bool,
 ) -> None:
     """`is_stale`: the framework has changed, so an earlier build of it no longer fits."""
-    label = package.name or package.text
-    options = ["--no-deps"]
+    prefix, label = job.environment.prefix, package.name or package.text
+    is_rebuilt = is_stale and package.needs_framework
+    is_in_place = package.folder and package_list.is_installed_from(prefix, package.folder)
+    if checkouts.is_made_for(package) and is_in_place and not is_rebuilt:
+        return
+    options = ["--no-deps", *(["--force-reinstall"] if is_rebuilt else [])]
     if package.needs_framework or package.compiles_cuda:
         options.append("--no-cache-dir")  # a cached wheel may be for another framework or GPU
-    if is_stale and package.needs_framework:
-        options.append("--force-reinstall")
-    lines = [line for line in _options(request) if not line.startswith("-c")] + [package.text]
-    pins = (
-        [pin for pin in job.locked.pip if pin.startswith(f"{package.name}==")] if job.locked else []
-    )
-    if not job.locked and package.name and not package.folder and "://" not in package.text:
-        pins = _release_at_date(installer, request, package)
     verb = "Compiling" if package.compiles_cuda else "Installing"
     try:
+        lines, pins = _lines_to_build(job, installer, request, package)
+        is_built = False
         if not package.needs_framework:
             with job.console.working(f"{verb} {label}"):
-                if _builds_in_isolation(installer, lines, pins, options):
-                    return
-        _install_build_tools(job, installer, request, package)
-        with job.console.working(f"{verb} {label} in the environment"):
-            installer.install_with_pip(lines, pins, *options, *_without_isolation(job))
+                is_built = _builds_in_isolation(installer, lines, pins, options)
+        if not is_built:
+            half_installed.discard(job.project, job.environment, job.console)
+            _install_build_tools(job, installer, request, package)
+            with job.console.working(f"{verb} {label} in the environment"):
+                installer.install_with_pip(lines, pins, *options, *_without_isolation(job))
     except InstallerError as error:
-        said = install_job.end_of(error.output)
-        if package.is_listed or package.compiles_cuda:
-            advice = "Fix the error above, and run the command again."
-            raise job.failure(
-                f"{label} could not be built", said, [package.line], [advice]
-            ) from None
-        job.console.report(
-            f"The project's own package could not be installed: {said[-1] if said else ''}\n"
-            "Its code can still be run from its folder. --verbose shows the whole error."
-        )
+        _build_failed(job, package, install_job.end_of(error.output))
+
+
+def _build_failed(job: InstallJob, package: SourcePackage, said: list[str]) -> None:
+    """The project's own package is not needed by a user who has named another file."""
+    project, advice = job.project, ["Fix the error above, and run the command again."]
+    is_own = not package.is_listed and not package.compiles_cuda
+    if is_own and project.file and project.file.name not in python_package.FILES:
+        if project.is_file_named:
+            job.console.report(
+                f"The project's own package could not be installed: {''.join(said[-1:])}\n"
+                "Its code can still be run from its folder. --verbose shows the whole error."
+            )
+            return
+        name = shlex.quote(os.path.relpath(project.file, project.folder))
+        advice.append(f"To do without it, and run the code from its folder, add --file {name}")
+    label = package.name or package.text
+    raise job.failure(f"{label} could not be built", said, [package.line], advice) from None
+
+
+def _lines_to_build(
+    job: InstallJob, installer: PipInstaller, request: PipRequest, package: SourcePackage
+) -> tuple[list[str], list[str]]:
+    """The lines for pip, and its constraints."""
+    options = [line for line in _options(request) if not line.startswith("-c")]
+    if not index_files.name_in(package.text):
+        return [*options, package.text], []
+    installer.check_access(options, [package.name])
+    if job.locked:
+        pins = [pin for pin in job.locked.pip if pin.startswith(f"{package.name}==")]
+    else:
+        pins = _release_at_date(installer, request, package)
+    lines = [*options, *(job.project.pip.hashed_lines(package.name)[:1] or [package.text])]
+    if not any(i.is_exclusive and i.package in ("", package.name) for i in installer.indexes):
+        return lines, pins
+    if any("--hash" in line for line in lines):
+        return [*lines, *installer.lines_for_all_indexes], pins
+    return [*options, *installer.lines_by_hash([*lines, *pins])], []
 
 
 def _release_at_date(

@@ -6,21 +6,26 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from cudaenv.environments import conda_meta
 from cudaenv.environments.base import Environment
+from cudaenv.environments.indexes import VARIABLE
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.packages import site
 from cudaenv.packages.site import Distribution
-from cudaenv.projects.locked_packages import CHANNEL, CONDA_PIN, PIP_PIN, LockedPackages
+from cudaenv.projects.locked_packages import CONDA_PIN, PIP_PIN, LockedPackages
 from cudaenv.projects.project import Project
-from cudaenv.system import files
+from cudaenv.system import files, masking
 from cudaenv.versions import Version
 from cudaenv.workflows import sync_record
 
 _INFO_IN_RECORD = re.compile(r'site-packages/([^/"]+-info)[/"]')
 # ssh's `git@` is a user that everybody shares. Any other may be a token.
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
+# Without its query, fragment and revision.
+_ADDRESS_IN_LINE = re.compile(r"(?:[\w+]+://[^/\s]*|\$\{\w+\})[^?#@\s'\"]*")
+_COMMIT_AND_FOLDER = re.compile(r"(@\w+)?(#subdirectory=.*)?$")
 
 
 class PackageDifference(NamedTuple):
@@ -52,10 +57,26 @@ def versions(prefix: Path) -> dict[str, str]:
     return {name: distribution.version for name, distribution in distributions(prefix).items()}
 
 
+def metadata_of_conda(prefix: Path) -> set[str]:
+    """The names of the folders in site-packages that describe conda's packages."""
+    records = (files.text_of(path) for path in (prefix / "conda-meta").glob("*.json"))
+    return {name for record in records for name in _INFO_IN_RECORD.findall(record)}
+
+
+def is_installed_from(prefix: Path, folder: Path) -> bool:
+    """As an editable package."""
+    found = site.find_in(prefix)
+    if found is None:
+        return False
+    places = [site.editable_source(distribution) for distribution in found.distributions]
+    links = (files.text_of(link).splitlines() for link in found.glob("*.egg-link"))
+    places += [Path(*lines[:2]) for lines in links if lines]
+    return os.path.realpath(folder) in map(os.path.realpath, filter(None, places))
+
+
 def installed_by_pip(prefix: Path) -> dict[str, Distribution]:
     """Those that no conda package lists. Old conda packages say in INSTALLER that pip did it."""
-    records = (files.text_of(path) for path in (prefix / "conda-meta").glob("*.json"))
-    of_conda = {name for record in records for name in _INFO_IN_RECORD.findall(record)}
+    of_conda = metadata_of_conda(prefix)
     return {name: d for name, d in distributions(prefix).items() if d.info.name not in of_conda}
 
 
@@ -103,9 +124,39 @@ def to_lock(project: Project, environment: Environment) -> LockedPackages | None
         return locked  # uv.lock has the rest
     return locked._replace(
         python=python_version(prefix),
-        channels=tuple(filter(CHANNEL.fullmatch, record.channels)),  # an address may have a token
+        channels=record.channels,
         conda=conda_pins(prefix),
-        pip=pip_pins(prefix),
+        pip=tuple(
+            filter(_is_fit_for_lock, (_as_written(pin, project) for pin in pip_pins(prefix)))
+        ),
+    )
+
+
+def _as_written(pin: str, project: Project) -> str:
+    """With the variables of the project's line in its address, and not their values."""
+    name, address = split(pin)
+    own_lines = [d.line.text for d in project.pip.dependencies if d.name == name]
+    for line in own_lines or project.lines_with_addresses:
+        found = _ADDRESS_IN_LINE.search(without_credentials(line))
+        if " @ " not in pin or found is None or not VARIABLE.search(found[0]):
+            continue
+        written = found[0] + "".join(_COMMIT_AND_FOLDER.findall(address)[0])
+        if own_lines or _fits(written, address):
+            return f"{name} @ {written}"
+    return pin
+
+
+def _is_fit_for_lock(pin: str) -> bool:
+    """Any other is left to the project's own line."""
+    return masking.masked(pin) == pin and PIP_PIN.fullmatch(pin) is not None
+
+
+def _fits(written: str, actual: str) -> bool:
+    """Each variable may have any value."""
+    pattern = ".*".join(map(re.escape, VARIABLE.split(written)[::2]))
+    return (
+        re.fullmatch(pattern, actual) is not None
+        or re.fullmatch(pattern, unquote(actual)) is not None
     )
 
 
@@ -129,7 +180,7 @@ def pip_differences(pins: Sequence[str], prefix: Path) -> Iterator[PackageDiffer
         found = installed.get(name)
         # An old pip does not record the address that a package came from.
         is_unknown = found and " @ " in pin and " @ " not in _pin(found)
-        if found is None or (pin != _pin(found) and not is_unknown):
+        if found is None or not (is_unknown or _fits(pin, _pin(found))):
             yield PackageDifference(name, locked, found.version if found else "")
 
 

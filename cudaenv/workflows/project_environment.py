@@ -1,5 +1,6 @@
 """Decides which folder `sync` may change, before anything is changed, and makes a new one."""
 
+import hashlib
 import logging
 import os
 import re
@@ -8,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from cudaenv.binding import commands, switch
-from cudaenv.environments import conda_meta, lookup
+from cudaenv.environments import conda_history, conda_meta, lookup, unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.environments.conda import CondaEnvironment
 from cudaenv.environments.conda_calls import Conda
@@ -25,7 +26,6 @@ from cudaenv.workflows.sync_plan import SyncPlan
 _log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 7200  # for another sync's downloads
-_HISTORY = "conda-meta/history"
 
 
 def find(project: Project, prefix: Path | None, console: Console) -> Environment:
@@ -35,10 +35,9 @@ def find(project: Project, prefix: Path | None, console: Console) -> Environment
         if synced and isinstance(synced[0], CondaEnvironment):
             _log.debug("%s was last synced for this project", synced[0].prefix)
             return synced[0]
-        if named := lookup.named(_name(project)):
-            _log.debug("%s has the name of this project", named.prefix)
-            return named
-        prefix = _place_of_name(_name(project))
+        prefix = _by_name(project, console)
+        if CondaEnvironment.recognises(prefix):
+            return CondaEnvironment(prefix)
         for copy in project_lookup.copies_for(project.folder):
             console.report(
                 f"{copy.name} is a copy of this project's environment, or was moved. It is not "
@@ -53,6 +52,17 @@ def find(project: Project, prefix: Path | None, console: Console) -> Environment
     return CondaEnvironment(prefix)
 
 
+def _by_name(project: Project, console: Console) -> Path:
+    """Where another project has the name, a part of this folder's digest is added to it."""
+    name = _name(project)
+    prefix = _place_of_name(name)
+    if owner := project_lookup.other_owner(CondaEnvironment(prefix), project.folder):
+        own = f"{name}-{hashlib.sha256(os.fsencode(project.folder)).hexdigest()[:6]}"
+        console.report(f"{name} is the environment of {owner}, so this project's is called {own}")
+        return _place_of_name(own)
+    return prefix
+
+
 def _name(project: Project) -> str:
     """Never a path: a project's files do not say where to write."""
     name = project.name if project.name not in ("", "null", "base", "root") else project.folder.name
@@ -62,13 +72,14 @@ def _name(project: Project) -> str:
 
 def _place_of_name(name: str) -> Path:
     """By conda's rule: the first folder that has the name, or else the first that is writable."""
+    if named := lookup.named(name):
+        return named.prefix
     folders = Conda.find().envs_folders()
     for folder in folders:
         if os.path.isdir(folder / name):
             return folder / name
     for folder in folders:
-        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-        if os.path.isdir(nearest) and os.access(nearest, os.W_OK):
+        if files.may_write_in(folder):
             return folder / name
     raise CudaenvError(
         f"you cannot write to any of conda's folders: {', '.join(map(str, folders))}",
@@ -83,18 +94,21 @@ def _is_free(prefix: Path) -> bool:
     return set(os.listdir(prefix)) <= {"etc"} and set(files.names_in(prefix / "etc")) <= {"cudaenv"}
 
 
-def check_allowed(project: Project, environment: Environment, console: Console) -> None:
-    switch.previous_binding(environment)  # one of a newer format stops the work
-    member = project_lookup.member_of(environment)
-    if member and member.project == project.folder and member.may_change:
-        return
-    is_copy = member is None and project_lookup.record_in(environment) is not None
-    why = "is a copy, or was moved" if is_copy else "exists, and this project did not make it"
-    if not console.confirm(f"{environment.prefix} {why}. Change it?"):
-        raise CudaenvError(
-            f"{environment.prefix} {why}",
-            "To change it, add --yes. For a new environment, add --prefix PATH.",
+class OtherProjectError(CudaenvError):
+    """The environment belongs to another project."""
+
+
+def check_not_anothers(project: Project, environment: Environment) -> None:
+    if owner := project_lookup.other_owner(environment, project.folder):
+        raise OtherProjectError(
+            f"{environment.prefix} is the environment of another project, {owner}",
+            "To give this project one of its own, name another folder with --prefix PATH.",
         )
+
+
+def is_own(project: Project, environment: Environment) -> bool:
+    member = project_lookup.member_of(environment)
+    return member is not None and member.project == project.folder and member.may_change
 
 
 @contextmanager
@@ -108,7 +122,25 @@ def open_for_changes(
         elif not exists:
             stack.enter_context(_created(plan.project, environment))
         stack.enter_context(_one_sync_at_a_time(environment, console))
+        check_not_anothers(plan.project, environment)  # it may have become that while we waited
+        if not is_own(plan.project, environment):
+            stack.enter_context(_given_back_on_failure(environment))
         yield
+
+
+@contextmanager
+def _given_back_on_failure(environment: Environment) -> Iterator[None]:
+    """If it is as it was, a second try must ask again."""
+    path = environment.state / membership.NAME
+    earlier = files.text_of(path)
+    try:
+        yield
+    except CudaenvError:
+        member = project_lookup.member_of(environment)
+        if member and not member.inputs and not unfinished.mark_of(environment).exists():
+            with switch.editing(environment):
+                files.write(path, earlier) if earlier else path.unlink()
+        raise
 
 
 @contextmanager
@@ -139,10 +171,12 @@ def _created(project: Project, environment: Environment) -> Iterator[None]:
         if not existed and prefix.parent not in program.envs_folders() and program.is_libmamba:
             program.create_empty(prefix)
         prefix.mkdir(parents=True, exist_ok=True)
-        if project_lookup.member_of(environment) is None:
-            project_lookup.write_record(environment, Membership(project.folder, is_new=True))
+        project_lookup.claim(environment, Membership(project.folder, is_new=True))
+        check_not_anothers(project, environment)
         add_history(environment)
         yield
+    except OtherProjectError:
+        raise
     except BaseException:
         with suppress(OSError):
             _remove_if_empty(environment, keep_top=existed)
@@ -151,7 +185,7 @@ def _created(project: Project, environment: Environment) -> Iterator[None]:
 
 def add_history(environment: Environment) -> None:
     """This file is what makes a folder an environment for conda."""
-    history = environment.prefix / _HISTORY
+    history = environment.prefix / conda_history.NAME
     if not os.path.lexists(history):
         history.parent.mkdir(exist_ok=True)
         history.touch()
@@ -163,7 +197,10 @@ def _remove_if_empty(environment: Environment, keep_top: bool) -> None:
         return
     tree = list(os.walk(prefix, topdown=False))
     paths = [Path(folder, name) for folder, _, names in tree for name in names]
-    if all(path == prefix / _HISTORY or path.is_relative_to(environment.state) for path in paths):
+    if all(
+        path == prefix / conda_history.NAME or path.is_relative_to(environment.state)
+        for path in paths
+    ):
         # The record goes last: until then, what is left is known as the project's.
         for path in sorted(paths, key=lambda path: path.name == membership.NAME):
             path.unlink()

@@ -33,6 +33,30 @@ def write_record(environment: Environment, member: Membership) -> None:
     registry.remember(environment)
 
 
+def other_owner(environment: Environment, folder: Path) -> Path | None:
+    """The project that it belongs to, if that is another than this folder and still exists."""
+    member = member_of(environment)
+    if member is None or os.path.realpath(member.project) == os.path.realpath(folder):
+        return None
+    try:
+        member.project.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        pass  # in a home that only its user may open
+    return member.project
+
+
+def claim(environment: Environment, member: Membership) -> None:
+    """Writes the record unless there is one. Of two projects at once, one gets it."""
+    from cudaenv.binding import switch
+
+    with switch.editing(environment):
+        if member_of(environment) is None:
+            membership.write(environment, member)
+    registry.remember(environment)
+
+
 def last_synced(folders: list[Path]) -> tuple[Environment, Path] | None:
     """The environment last synced for the first of these folders that has one."""
     members: dict[Path, list[Environment]] = {}
@@ -64,7 +88,8 @@ def named_in(folder: Path) -> Environment | None:
     from cudaenv.projects import project
 
     with suppress(CudaenvError):
-        return lookup.named(project.read(folder).name)
+        named = lookup.named(project.read(folder).name)
+        return None if named is None or other_owner(named, folder) else named
     return None
 
 

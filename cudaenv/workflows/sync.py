@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudaenv.binding import switch
+from cudaenv.environments import conda_meta, unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError, FormatError, LockedPackagesError
@@ -18,13 +19,16 @@ from cudaenv.projects.projectlock import ProjectLock
 from cudaenv.system import files
 from cudaenv.workflows import (
     follow_lock,
+    install_packages,
     package_list,
     project_environment,
     sync_binding,
     sync_record,
+    takeover,
     uv_project,
 )
 from cudaenv.workflows.console import Console, Note
+from cudaenv.workflows.install_job import InstallJob
 from cudaenv.workflows.sync_plan import SyncPlan
 from cudaenv.workflows.sync_run import SyncOptions, SyncRun
 
@@ -46,25 +50,33 @@ class SyncResult(NamedTuple):
 
 
 def sync(plan: SyncPlan, options: SyncOptions, console: Console) -> SyncResult:
-    run = _choose_environment_and_lock(plan, options, console)
-    project, environment = run.project, run.environment
+    try:
+        return _sync(_choose_environment_and_lock(plan, options, console))
+    except project_environment.OtherProjectError:
+        # Another project may have taken the name just now. Then this one gets its own.
+        return _sync(_choose_environment_and_lock(plan, options, console))
+
+
+def _sync(run: SyncRun) -> SyncResult:
+    project, environment, options, console = run.project, run.environment, run.options, run.console
+    project_environment.check_not_anothers(project, environment)
     exists = environment.recognises(environment.prefix)
     if exists:
-        project_environment.check_allowed(project, environment, console)
-        if _is_up_to_date(run):
+        switch.previous_binding(environment)  # one of a newer format stops the work
+        is_own = project_environment.is_own(project, environment)
+        if is_own and _is_up_to_date(run):
             return _unchanged(run)
         if not options.force:
             switch.check_not_frozen(environment)
+        if not is_own:
+            run = _taken_over(run)
     if run.lock:
         follow_lock.install_locked_components(run.lock, project, run.policy, console)
     with project_environment.open_for_changes(run.plan, environment, exists, console):
         try:
             updated = _update_packages(run)
         except LockedPackagesError as error:
-            if options.locked:
-                raise
-            console.report(f"cudaenv.lock will be written again: {error.message}")
-            run = run._replace(packages=None, plan=_with_any_patch_of_python(run.plan))
+            run = _without_locked_packages(run, error)
             updated = _update_packages(run)
         sync_record.update(project, environment, is_proven=False)
         binding, notes = sync_binding.make(run)
@@ -107,6 +119,23 @@ def _choose_environment_and_lock(plan: SyncPlan, options: SyncOptions, console: 
             lock = None
     _log.debug("following the lock's binding: %s; its packages: %s", bool(lock), bool(packages))
     return SyncRun(plan, options, environment, console, lock, packages)
+
+
+def _taken_over(run: SyncRun) -> SyncRun:
+    try:
+        only_adds = takeover.agree(run, _job(run))
+    except LockedPackagesError as error:
+        return _taken_over(_without_locked_packages(run, error))
+    prefix = run.environment.prefix
+    installed = {*conda_meta.packages_in(prefix), *package_list.versions(prefix)}
+    return run._replace(kept=frozenset(installed if only_adds else ()))
+
+
+def _without_locked_packages(run: SyncRun, error: LockedPackagesError) -> SyncRun:
+    if run.options.locked:
+        raise error
+    run.console.report(f"cudaenv.lock will be written again: {error.message}")
+    return run._replace(packages=None, plan=_with_any_patch_of_python(run.plan))
 
 
 def _with_any_patch_of_python(plan: SyncPlan) -> SyncPlan:
@@ -159,6 +188,9 @@ def _packages_match(run: SyncRun) -> bool:
     record = sync_record.read(run.project, run.environment)
     if record.inputs != run.project.digest:
         return False
+    venv = run.environment if isinstance(run.environment, VirtualEnvironment) else None
+    if venv and run.options.locked and uv_project.plan_for(run.plan, venv).added:
+        return False
     if run.packages is None:
         return sync_record.has_choices(record, run.plan)
     # What a user has changed by hand is left alone, unless they ask for exactly the lock.
@@ -191,41 +223,45 @@ def _update_packages(run: SyncRun) -> bool:
     except CudaenvError:
         sync_binding.restore(run, earlier)
         raise
+    sync_record.end_changes(project, environment)
     choices = sync_record.choices_of(run.plan)
     sync_record.update(project, environment, inputs=project.digest, choices=choices, is_new=False)
     return True
 
 
 def _install(run: SyncRun) -> None:
-    from cudaenv.workflows import install_packages
-    from cudaenv.workflows.install_job import InstallJob
-
-    plan, environment = run.plan, run.environment
-    bind_compiler = partial(sync_binding.for_compiling, run)
+    environment, bind_compiler = run.environment, partial(sync_binding.for_compiling, run)
     if isinstance(environment, VirtualEnvironment):
-        sync_record.update(run.project, environment, inputs="", day=plan.date.day)
-        uv_project.install(plan, environment, run.console, bind_compiler)
+        uv_project.install(run.plan, environment, run.console, bind_compiler)
         return
-    record = sync_record.read(run.project, environment)
+    job = _job(run)
+    # Newer packages that an interrupted sync left are not the user's choice.
+    was_interrupted = unfinished.mark_of(environment).exists()
+    is_agreed = (
+        job.is_new or run.options.locked or not project_environment.is_own(run.project, environment)
+    )
+    if job.locked and not (is_agreed or was_interrupted):
+        _ask_before_downgrades(run, job.locked)
+    install_packages.install(job, partial(sync_binding.before_pip, run), bind_compiler)
+    if job.locked and (left := package_list.differences(job.locked, environment.prefix)):
+        raise CudaenvError("some packages are not those of cudaenv.lock", _listed(left))
+
+
+def _job(run: SyncRun) -> InstallJob:
+    plan, record = run.plan, sync_record.read(run.project, run.environment)
     # A lock without conda's packages was written for a venv, whose uv.lock has the versions.
     locked = run.packages if run.packages and run.packages.conda else None
-    # Newer packages that an interrupted sync left are not the user's choice.
-    was_interrupted = record.incomplete_before is not None or bool(record.pip_pending)
-    if locked and not (record.is_new or was_interrupted or run.options.locked):
-        _ask_before_downgrades(run, locked)
     is_python_free = plan.python is not None and not plan.python.is_explicit and not locked
-    job = InstallJob(
+    return InstallJob(
         plan,
-        environment,
+        run.environment,
         run.console,
         locked,
         is_new=record.is_new,
         has_new_date=plan.date.is_explicit and plan.date.day != record.day,
         may_change_python=record.is_new and is_python_free,
+        kept=run.kept,
     )
-    install_packages.install(job, partial(sync_binding.before_pip, run), bind_compiler)
-    if locked and (left := package_list.differences(locked, environment.prefix)):
-        raise CudaenvError("some packages are not those of cudaenv.lock", _listed(left))
 
 
 def _ask_before_downgrades(run: SyncRun, locked: LockedPackages) -> None:

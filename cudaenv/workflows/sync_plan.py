@@ -1,6 +1,7 @@
 """What `sync` works out before it changes anything. `sync --dry-run` prints this."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,6 +36,9 @@ from cudaenv.projects.project_cuda import ProjectCuda
 from cudaenv.projects.project_date import ProjectDate
 from cudaenv.projects.project_python import ProjectPython
 from cudaenv.projects.submodules import MissingSubmodule
+from cudaenv.system import masking
+
+_EXACT = re.compile(r"(^|,)===?[^,*]+($|,)")
 
 
 class PlanOptions(NamedTuple):
@@ -110,6 +114,9 @@ class SyncPlan:
 def make(folder: Path, options: PlanOptions | None = None) -> SyncPlan:
     options = options or PlanOptions()
     project = _read_project(Path(os.path.realpath(folder)), options)
+    masking.note_variables(project.lines_with_addresses)
+    masking.note_indexes(line.text for line in (*project.channels, *project.pip.indexes))
+    masking.note_indexes(index.url for index in project.pip.declared)
     _check_settings(project)
     locked_date, locked_python = _choices_in_lock(project)
     date = project_date.given(project, options.as_of) or locked_date
@@ -190,6 +197,10 @@ def _obstacles(plan: SyncPlan) -> Iterator[CudaenvError]:
             f"these git submodules were not checked out: {names}",
             "\n".join([*lines, submodule_advice(project.folder)]),
         )
+    # pip refuses such a line, and uv would install it with no check.
+    for d in (d for d in project.pip.hashed if not d.from_source and not _EXACT.search(d.bounds)):
+        problem = f"{d.name} has a hash and no exact version, so the hash cannot be checked"
+        yield d.line.fail(problem, f"Write it like {d.name}==1.0 --hash=...")
     image = project.image
     has_only_image = image and image.line.path == project.file and not project.settings.wanted
     if image and image.hidden_framework and has_only_image and not plan.names_framework:

@@ -1,15 +1,18 @@
 """What an environment records of its last sync, and what has changed since."""
 
 import logging
+from collections.abc import Iterable
 from typing import Any
 
 from cudaenv.binding import switch
 from cudaenv.doctor.facts import binding_state
+from cudaenv.environments import unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.projects.locked_packages import LockedPackages
 from cudaenv.projects.membership import Membership
 from cudaenv.projects.project import Project
 from cudaenv.projects.projectlock import ProjectLock
+from cudaenv.system import records
 from cudaenv.workflows import follow_lock, project_lookup
 from cudaenv.workflows.sync_plan import SyncPlan
 
@@ -26,6 +29,26 @@ def read(project: Project, environment: Environment) -> Membership:
 
 def update(project: Project, environment: Environment, **changes: Any) -> None:
     project_lookup.write_record(environment, read(project, environment)._replace(**changes))
+
+
+def begin_changes(project: Project, environment: Environment, **changes: Any) -> None:
+    """Until `end_changes`, the doctor and `run` say that a sync is unfinished."""
+    with switch.editing(environment):
+        records.write(unfinished.mark_of(environment), {"project": str(project.folder)})
+    update(project, environment, inputs="", is_proven=False, **changes)
+
+
+def end_changes(project: Project, environment: Environment) -> None:
+    """For when every installed package is whole."""
+    update(project, environment, pip_pending=())
+    with switch.editing(environment):
+        unfinished.mark_of(environment).unlink(missing_ok=True)
+
+
+def add_pending(project: Project, environment: Environment, names: Iterable[str]) -> None:
+    """Before uv changes these packages. It does not roll back."""
+    pending = {*read(project, environment).pip_pending, *names}
+    update(project, environment, pip_pending=tuple(sorted(pending)))
 
 
 def choices_of(plan: SyncPlan) -> str:

@@ -27,6 +27,7 @@ class SyncRun(NamedTuple):
     # The two parts of the lock are followed, or written again, each by itself.
     lock: ProjectLock | None
     packages: LockedPackages | None
+    kept: frozenset[str] = frozenset()  # the user's packages, where sync may only add others
 
     @property
     def project(self) -> Project:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from cudaenv.catalog import conda_substitutes, known_limits, release_dates
-from cudaenv.environments import conda_meta, uv_messages
+from cudaenv.environments import conda_meta, index_access, index_files, uv_messages
+from cudaenv.environments.indexes import IndexUse, expanded, has_login
 from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, PipRequest
 from cudaenv.environments.uv_messages import UvFailure, UvPlan, UvTrouble
 from cudaenv.errors import CudaenvError, InstallerError
@@ -22,7 +23,6 @@ _log = logging.getLogger(__name__)
 
 _MOST_UNDATED = 6  # with more, the main index is taken to have no upload times at all
 _PIP_CHECKS_CONFLICTS = date(2020, 11, 30)  # pip 20.3
-_OPTIONAL_INDEX = re.compile(r"(?:-f|--find-links|--extra-index-url)[ =]*(\S+)")
 _PRE_RELEASE = re.compile(r"==([\d.]*\d)[-._]?(?:a|b|rc|alpha|beta)[-._]?\d*")
 _EXACT = re.compile(r"==[^,*]+")
 
@@ -47,10 +47,11 @@ class UvAttempts:
     def install(self) -> None:
         while True:
             with self.job.console.working("Choosing the pip packages"):
-                planned = self._plan()
+                planned = self.plan()
             if not planned.added:
                 return
-            self.before_install(list(planned.added))
+            self.job.check_only_adds(planned.changes())
+            self.before_install([*planned.added, *planned.removed])
             try:
                 with self.job.console.working(_installing(planned)):
                     self.installer.install(self._with_limits(), planned)
@@ -59,8 +60,11 @@ class UvAttempts:
             else:
                 return
 
-    def _plan(self) -> UvPlan:
+    def plan(self) -> UvPlan:
         """Each change is made only once, so this ends."""
+        lines = self.request.lines
+        # Before the plan too, which may build a package that another index has under that name.
+        self.installer.check_access(lines, set(map(index_files.name_in, lines)) - {""})
         while True:
             try:
                 planned = self.installer.plan(self._with_limits())
@@ -69,11 +73,15 @@ class UvAttempts:
                 continue
             changes = (self._add_unlisted, self._take_undated_files, self._keep_known_limits)
             if not any(change(planned) for change in changes):
+                from_index = [name for name, version in planned.added.items() if version]
+                self.installer.check_access(lines, from_index)
                 return planned
 
     def _change_or_fail(self, error: InstallerError) -> None:
         failure = uv_messages.read_failure(error.output)
         _log.debug("uv failed: %s", failure._replace(reason=""))
+        if failure.refusal:
+            raise index_access.refusal(failure.unreachable, failure.refusal) from None
         if not self._try_a_change(failure):
             raise self._explained(failure) from None
 
@@ -87,7 +95,7 @@ class UvAttempts:
 
     def _add_unlisted(self, planned: UvPlan) -> bool:
         """Many projects list torch alone, since NumPy was on every machine."""
-        if self.job.locked:
+        if self.job.locked or "--require-hashes" in self.request.lines:
             return False
         prefix = self.job.environment.prefix
         present = {*package_list.versions(prefix), *planned.added, *self._offered}
@@ -150,23 +158,28 @@ class UvAttempts:
     def _stated(self, name: str) -> list[Dependency]:
         return [d for d in self.job.project.pip.dependencies if d.name == name]
 
+    def _has_own_source(self, name: str) -> bool:
+        """Whether the project says which files of this package it trusts."""
+        is_tied = any(i.is_exclusive and i.package in ("", name) for i in self.installer.declared)
+        has_address = any("://" in d.line.text for d in self._stated(name))
+        return is_tied or has_address or bool(self.job.project.pip.hashed_lines(name))
+
     @property
     def _options(self) -> list[str]:
         return [line for line in self.request.lines if line.startswith("-") and line[:2] != "-e"]
 
     def _skip_index(self, failure: UvFailure) -> bool:
         """As pip does, where one that is not the main one cannot be read."""
-        for line in self.installer.with_settings(self.request.lines):
-            index = _OPTIONAL_INDEX.fullmatch(line)
-            address = package_list.without_credentials(index[1]).rstrip("/") if index else ""
-            is_new = line not in self.installer.skipped_indexes
-            if (
-                is_new
-                and address
-                and address in package_list.without_credentials(failure.unreachable)
-            ):
-                self.job.console.report(f"{address} cannot be read, so it is skipped")
-                self.installer.skipped_indexes.append(line)
+        unreachable = package_list.without_credentials(failure.unreachable)
+        for index in self.installer.indexes:
+            url = expanded(index.with_login)
+            is_optional = (
+                index.use is IndexUse.EXTRA and not has_login(url) and not failure.distrust
+            )
+            is_new = index.url not in self.installer.skipped_indexes
+            if is_optional and is_new and url.rstrip("/") in unreachable:
+                self.job.console.report(f"{index.url.rstrip('/')} cannot be read, so it is skipped")
+                self.installer.skipped_indexes.append(index.url)
                 return True
         return False
 
@@ -231,7 +244,8 @@ class UvAttempts:
         """Large projects delete their pre-releases from the index, as TensorFlow has."""
         for d in (d for name in failure.absent for d in self._stated(name)):
             early = _PRE_RELEASE.fullmatch(d.bounds)
-            pin = f"{d.name}=={early[1]}" if early else ""
+            is_hashed = self.job.project.pip.hashed_lines(d.name)
+            pin = f"{d.name}=={early[1]}" if early and not is_hashed else ""
             if pin and pin not in self.request.overrides and not self.job.locked:
                 self.request.overrides.append(pin)
                 self.request.any_day.add(d.name)
@@ -305,7 +319,7 @@ class UvAttempts:
         """Only in a new environment, where conda cannot overwrite what pip has installed."""
         name, job = failure.package, self.job
         library = conda_substitutes.of_package(name).builds_on
-        if not library or not job.is_new or job.locked:
+        if not library or not job.is_new or job.locked or self._has_own_source(name):
             return False
         if name in conda_meta.packages_in(job.environment.prefix):
             return False
@@ -334,6 +348,16 @@ class UvAttempts:
         return True
 
     def _explained(self, failure: UvFailure) -> CudaenvError:
+        indexes = self.installer.indexes
+        extras = [index for index in indexes if index.use is not IndexUse.MAIN]
+        # pip would pass over such an index, and take its packages from the others.
+        needs_uv = any(i.is_exclusive for i in indexes) or bool(failure.distrust and extras)
+        if failure.trouble is not UvTrouble.NO_SOLUTION and needs_uv:
+            said, advice = (
+                install_job.end_of(failure.reason),
+                "Fix that, and run the command again.",
+            )
+            return self.job.failure("uv could not install the pip packages", said, [], [advice])
         if failure.trouble is not UvTrouble.NO_SOLUTION:
             return UvCannotError("uv could not install the pip packages", failure.reason)
         dependencies = self.job.project.pip.dependencies

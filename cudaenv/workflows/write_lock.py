@@ -13,7 +13,7 @@ from cudaenv.projects import projectlock
 from cudaenv.projects.locked_packages import LockedPackages
 from cudaenv.projects.membership import Membership
 from cudaenv.projects.projectlock import ProjectLock
-from cudaenv.system import files
+from cudaenv.system import files, masking
 from cudaenv.workflows import package_list, project_lookup, sync_record
 
 
@@ -54,6 +54,7 @@ def _packages(folder: Path, environment: Environment) -> LockedPackages | None:
     """Only of an environment that was synced from the project's files as they are now."""
     with suppress(CudaenvError):
         project = project_files.read(folder)
+        masking.note_variables(project.lines_with_addresses)
         if sync_record.read(project, environment).inputs == project.digest:
             return package_list.to_lock(project, environment)
     return None

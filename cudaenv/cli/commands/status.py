@@ -6,7 +6,7 @@ from typing import Any
 
 from cudaenv.binding import lockfile
 from cudaenv.cli import options, output, render
-from cudaenv.environments import lookup
+from cudaenv.environments import lookup, unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError, UsageError
 from cudaenv.model import Binding
@@ -70,6 +70,11 @@ def _moved_from(environment: Environment, binding: Binding | None) -> Path | Non
 
 
 def _warnings(environment: Environment, binding: Binding | None) -> list[Note]:
+    said = unfinished.warning(environment)
+    return [*([Note("warning", *said)] if said else []), *_of_binding(environment, binding)]
+
+
+def _of_binding(environment: Environment, binding: Binding | None) -> list[Note]:
     """What keeps the binding from working, as far as a quick look shows."""
     from cudaenv.binding import commands, relocation, scripts
 

@@ -11,7 +11,7 @@ from cudaenv.doctor.facts.values import (
 )
 from cudaenv.doctor.findings import Finding, FindingId, error, warning
 from cudaenv.doctor.fixes import bindings
-from cudaenv.doctor.fixes.steps import Action, Advice, OwnCommand, run
+from cudaenv.doctor.fixes.steps import Action, Advice, Bind, OwnCommand, run
 from cudaenv.errors import NewerFormatError
 from cudaenv.model import Binding, Kind
 
@@ -89,15 +89,22 @@ def exports(
         yield warning(FindingId.EXPORT_STALE, message, evidence, [step])
 
 
-def project_lock(
-    environment: EnvironmentFacts, state: BindingState, project: ProjectDrift | None
-) -> Iterator[Finding]:
+def project_lock(state: BindingState, project: ProjectDrift | None) -> Iterator[Finding]:
     if project and project.differences and not state.damage:
         message = f"the binding differs from {project.folder}/cudaenv.lock"
         keep = "to keep the binding and change the lock, run `cudaenv lock`"
-        words = ("sync", str(project.folder), "--locked", "--prefix", str(environment.prefix))
-        sync = OwnCommand(words, unasked=("--yes",))
-        yield warning(FindingId.LOCK_DRIFT, message, [*project.differences, keep], [sync])
+        # Not `sync --locked`, which would also change packages.
+        step = Bind(project.locked, install=True) if project.locked else Action.UNBIND
+        yield warning(FindingId.LOCK_DRIFT, message, [*project.differences, keep], [step])
 
 
-CHECKS = (lockfile, components, own_files, exports, project_lock)
+def last_sync(environment: EnvironmentFacts) -> Iterator[Finding]:
+    if environment.unfinished_sync:
+        message = "a sync of this environment is unfinished"
+        evidence = ["it was stopped, has failed or is still running, so packages may be incomplete"]
+        yield error(
+            FindingId.SYNC_UNFINISHED, message, evidence, [run(*environment.unfinished_sync)]
+        )
+
+
+CHECKS = (last_sync, lockfile, components, own_files, exports, project_lock)

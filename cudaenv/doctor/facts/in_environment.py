@@ -20,6 +20,7 @@ from cudaenv.doctor.facts.values import (
     Suggestions,
     Unreadable,
 )
+from cudaenv.environments import unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.loader.ld_so import FileCache
 from cudaenv.model import Binding
@@ -52,6 +53,7 @@ def _with_binding(
             environment.state,
             environment.is_active,
             environment.runs_hooks,
+            unfinished.finishing_command(environment) or (),
         )
     )
     with failures.recorded("the binding"):
@@ -79,7 +81,10 @@ def _project_drift(
     from cudaenv.projects import projectlock
 
     lock = projectlock.read(folder)
-    return ProjectDrift(folder, tuple(lock.differences(binding))) if lock else None
+    if lock is None:
+        return None
+    settings = member.settings if member and member.settings else {}
+    return ProjectDrift(folder, tuple(lock.differences(binding)), lock.request(binding, settings))
 
 
 def _with_packages(

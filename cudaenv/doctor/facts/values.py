@@ -37,6 +37,7 @@ class EnvironmentFacts(NamedTuple):
     state_folder: Path
     is_active: bool = False
     runs_hooks: bool = True  # False: its activation does not give a shell the binding
+    unfinished_sync: Sequence[str] = ()  # the words of the command that finishes it
 
 
 class BindingState(NamedTuple):
@@ -104,6 +105,7 @@ class Starters(NamedTuple):
 class ProjectDrift(NamedTuple):
     folder: Path
     differences: Sequence[str]  # between its lock and the binding
+    locked: Request | None  # binds what the lock has; None if that is nothing
 
 
 class ListEntry(NamedTuple):

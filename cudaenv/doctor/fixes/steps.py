@@ -19,7 +19,6 @@ class OwnCommand(NamedTuple):
     """Another command of cudaenv that is a fix by itself."""
 
     arguments: tuple[str, ...]
-    unasked: tuple[str, ...] = ()  # what `--fix` adds, since it has asked already
 
 
 class Action(Enum):

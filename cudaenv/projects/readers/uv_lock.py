@@ -41,6 +41,8 @@ class UvLockReader(ProjectReader):
             source = package.get("source")
             if "version" in package and isinstance(source, dict) and "registry" in source:
                 by_name.setdefault(str(package.get("name")), []).append((start + 1, package))
+            elif isinstance(source, dict) and source.keys() & {"git", "url", "path"}:
+                found.pip.locked_sources.append(f"{package.get('version')} {source}")
         for name, entries in by_name.items():
             found.pip.add_locked(_pins(path, name, entries))
         return found

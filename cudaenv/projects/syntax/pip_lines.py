@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from cudaenv.environments.indexes import Index
 from cudaenv.packages.names import normalised
 from cudaenv.packages.pip_syntax import LONGEST_SPEC, is_for_this_platform, parsed
 from cudaenv.projects.dependencies import Dependency, Line, Unknown, refuse_template, shortened
@@ -44,6 +45,8 @@ class Requirements:
     locked_lines: list[str] = field(default_factory=list)  # constraints in no file of pip's format
     override_lines: list[str] = field(default_factory=list)  # uv's: they replace other limits
     indexes: list[Line] = field(default_factory=list)
+    declared: list[Index] = field(default_factory=list)  # the indexes of uv's and Poetry's files
+    locked_sources: list[str] = field(default_factory=list)  # a lock's commits and addresses
     unknown: list[Unknown] = field(default_factory=list)
     included: int = 0
     included_bytes: int = 0
@@ -56,10 +59,20 @@ class Requirements:
     def constraint_lines(self) -> list[str]:
         return [entry.text for entry in self.constraint_entries]
 
+    @property
+    def hashed(self) -> list[Dependency]:
+        return [d for d in (*self.dependencies, *self.constraints) if "--hash" in d.line.text]
+
+    def hashed_lines(self, name: str) -> list[str]:
+        return [d.line.text for d in self.hashed if d.name == name]
+
     def add_locked(self, lines: Iterable[Line]) -> None:
         for line in lines:
             self.locked_lines.append(line.text)
             self._add(line, line.text, self.constraints)
+
+    def declare(self, indexes: Iterable[Index | None]) -> None:
+        self.declared = list(dict.fromkeys([*self.declared, *filter(None, indexes)]))
 
     def install_later(self, lines: Iterable[Line]) -> None:
         """As a second `pip install` does: a new version replaces the earlier one."""
@@ -94,6 +107,8 @@ class Requirements:
             entries.append(line)
             if flag in _INDEXES or _INLINE_INDEX.search(line.text):
                 self.indexes.append(line)
+                if line.index:
+                    self.declare([line.index])
             if flag in (*_INCLUDES, *_CONSTRAINTS):
                 self.unknown.append(Unknown(line, "cudaenv does not download this file"))
             elif not option or flag in _EDITABLE:

@@ -1,8 +1,10 @@
 """Poetry's dependency tables, as lines for pip."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
+from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.packages.names import normalised
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.dependencies import Dependency, Line
@@ -10,6 +12,8 @@ from cudaenv.projects.syntax import pip_lines
 from cudaenv.projects.syntax.toml_lines import TomlFile
 
 _POETRY = ("tool", "poetry")
+_PUBLIC_SOURCE = "pypi"
+_AFTER_THE_MAIN_INDEX = ("supplemental", "secondary")
 _CLAUSE = re.compile(r"(\^|~=|~|[<>!=]=|[<>=]|)\s*v?(\d[\w.*+!-]*)")
 
 
@@ -33,11 +37,13 @@ def _specifier(sign: str, version: str) -> str:
 
 def add_to(found: FileContents, toml: TomlFile, has_standard_list: bool) -> None:
     """Beside a standard `dependencies` list, Poetry's table only says where packages come from."""
-    sources = {str(s.get("name")): s for s in toml.tables(*_POETRY, "source") if "url" in s}
+    sources = {str(s.get("name")).lower(): s for s in toml.tables(*_POETRY, "source") if "url" in s}
     for source in sources.values():
         if source.get("priority") != "explicit":
-            url = str(source["url"])
-            found.pip.add_lines([toml.line_with(url, pip_lines.extra_index(url))], ())
+            is_last = source.get("secondary") or source.get("priority") in _AFTER_THE_MAIN_INDEX
+            index = _index(source, IndexUse.EXTRA if is_last else IndexUse.FIRST)
+            line = toml.line_with(index.url, pip_lines.extra_index(index.url))
+            found.pip.add_lines([replace(line, index=index)], ())
     optional: dict[str, list[Line]] = {}
     for name, value in toml.get(dict, *_POETRY, "dependencies").items():
         if name == "python":
@@ -61,6 +67,10 @@ def add_to(found: FileContents, toml: TomlFile, has_standard_list: bool) -> None
             lines += _lines(toml, (*keys, name), value, sources)
 
 
+def _index(source: dict[str, Any], use: IndexUse, package: str = "") -> Index:
+    return Index(str(source["url"]), use, str(source.get("name")), package=package)
+
+
 def _options(value: Any) -> list[dict[str, Any]]:
     values = value if isinstance(value, list) else [value]
     return [item if isinstance(item, dict) else {"version": item} for item in values]
@@ -69,19 +79,24 @@ def _options(value: Any) -> list[dict[str, Any]]:
 def _lines(
     toml: TomlFile, keys: tuple[str, ...], value: Any, sources: dict[str, Any]
 ) -> list[Line]:
-    texts = []
+    lines = []
     for option in _options(value):
         marker = _marker(option)
         if not pip_lines.may_hold(marker):
             continue
-        if source := sources.get(str(option.get("source"))):
-            texts.append(pip_lines.extra_index(str(source["url"])))
+        if source := sources.get(str(option.get("source")).lower()):
+            index = _index(source, IndexUse.ONE_PACKAGE, normalised(keys[-1]))
+            lines.append(replace(toml.line(pip_lines.extra_index(index.url), *keys), index=index))
+        elif str(option.get("source", _PUBLIC_SOURCE)).lower() != _PUBLIC_SOURCE:
+            problem = f"there is no source called {str(option['source'])!r}"
+            raise toml.line("", *keys).fail(problem, "Add it as a [[tool.poetry.source]].")
         extras = option.get("extras")
         brackets = f"[{','.join(map(str, extras))}]" if isinstance(extras, list) and extras else ""
         place = pip_lines.from_place(keys[-1], brackets, option, bool(option.get("develop")))
         text = place or f"{keys[-1]}{brackets}{specifiers(str(option.get('version', '')))}"
-        texts.append(f"{text} ; {marker}" if marker and "path" not in option else text)
-    return [toml.line(" ".join(text.split()), *keys) for text in texts]
+        text = f"{text} ; {marker}" if marker and "path" not in option else text
+        lines.append(toml.line(" ".join(text.split()), *keys))
+    return lines
 
 
 def _marker(option: dict[str, Any]) -> str:

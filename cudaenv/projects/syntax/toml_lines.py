@@ -1,13 +1,13 @@
 """TOML with the line of each value, which the standard parser does not keep."""
 
 import re
-import sys
 from bisect import bisect
 from pathlib import Path
 from typing import Any
 
 from cudaenv.errors import FormatError
 from cudaenv.projects.dependencies import Line
+from cudaenv.system import tomlfile
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _TYPE_NAMES: dict[type, str] = {
@@ -17,29 +17,9 @@ _TYPE_NAMES: dict[type, str] = {
 }
 
 
-def _parse(path: Path, text: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise FormatError(f"{path} is nested too deeply", "Simplify the file.") from None
-    except ValueError as error:
-        problem, _, place = str(error).partition(" (at ")
-        number = re.match(r"line (\d+)", place)
-        line = Line(path, int(number[1]) if number else len(text.splitlines()), "")
-        hint = "Check the quotes, commas and brackets on this line and the one before it."
-        if re.search("[\xa0\u2018\u2019\u201c\u201d]", text.split("\n")[line.number - 1]):
-            hint = "It has a curly quote or a no-break space. Type a plain one there."
-        raise line.fail(f"this is not valid TOML: {problem}", hint) from None
-
-
 class TomlFile:
     def __init__(self, path: Path, text: str) -> None:
-        self.path, self.root = path, _parse(path, text)
+        self.path, self.root = path, tomlfile.parse(path, text)
         self._text = _COMMENT_LINE.sub("", text)
         self._line_ends = [match.end() for match in re.finditer("\n", self._text)]
 

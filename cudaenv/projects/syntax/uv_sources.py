@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from cudaenv.environments import uv_settings
+from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.packages.names import normalised
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects.dependencies import Line
@@ -24,12 +26,15 @@ class UvSources:
     def general_indexes(self) -> list[Line]:
         """Those that serve every package."""
         toml = self._toml
-        lines = [self._index_line(index) for index in self._indexes if not index.get("explicit")]
+        use = uv_settings.use_of_extras(toml.get(dict, *_UV))
+        lines = [self._index_line(i, use) for i in self._indexes if not i.get("explicit")]
         if url := toml.get(str, *_UV, "index-url"):
             lines.append(toml.line_with(url, pip_lines.option("--index-url", url)))
-        for flag in ("extra-index-url", "find-links"):
-            for line in toml.strings(*_UV, flag):
-                lines.append(replace(line, text=pip_lines.option(f"--{flag}", line.text)))
+        for line in toml.strings(*_UV, "extra-index-url"):
+            text = pip_lines.extra_index(line.text)
+            lines.append(replace(line, text=text, index=Index(line.text, use)))
+        for line in toml.strings(*_UV, "find-links"):
+            lines.append(replace(line, text=pip_lines.option("--find-links", line.text)))
         return lines
 
     def apply(self, line: Line, extra: str = "") -> list[Line]:
@@ -40,7 +45,11 @@ class UvSources:
             return [line]
         if "index" in source:
             named = [index for index in self._indexes if index.get("name") == source["index"]]
-            return [*map(self._index_line, named), line]
+            if not named:
+                problem = f"there is no index called {str(source['index'])!r}"
+                raise line.fail(problem, "Add it to this file as a [[tool.uv.index]].")
+            package = normalised(requirement.name)
+            return [*(self._index_line(i, IndexUse.ONE_PACKAGE, package) for i in named), line]
         if source.get("workspace"):
             source = self._workspace_member(normalised(requirement.name))
         brackets = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
@@ -61,10 +70,10 @@ class UvSources:
                 return source
         return None
 
-    def _index_line(self, index: dict[str, Any]) -> Line:
-        flag = "--index-url" if index.get("default") else "--extra-index-url"
-        flag = "--find-links" if index.get("format") == "flat" else flag
-        return self._toml.line_with(str(index["url"]), pip_lines.option(flag, str(index["url"])))
+    def _index_line(self, table: dict[str, Any], use: IndexUse, package: str = "") -> Line:
+        index, url = uv_settings.index_of(table, use, self._toml.path.parent), str(table["url"])
+        line = self._toml.line_with(url, pip_lines.option(index.flag, url))
+        return replace(line, index=index._replace(use=use, package=package) if package else index)
 
     def _workspace_member(self, name: str) -> dict[str, Any]:
         from glob import glob

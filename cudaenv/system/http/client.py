@@ -3,8 +3,10 @@
 import logging
 import re
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -13,11 +15,12 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from cudaenv.system.http import errors
-from cudaenv.system.http.options import Options, shown
+from cudaenv.system.http.options import Connection, Options, shown
 
 log = logging.getLogger(__name__)
 
 _CHUNK = 1 << 20
+_PAGES_AT_ONCE = 8
 _CHECK_NETWORK = "Check the network. If you need a proxy, set HTTPS_PROXY."
 _CHECK_PROXY = "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
 _CONTINUES = "Run the command again. It continues where it stopped."
@@ -30,9 +33,13 @@ _CERTIFICATES = (
 class _SystemCertificates(HTTPAdapter):
     """Trusts the system's certificates and SSL_CERT_FILE, which requests alone ignores."""
 
+    @cached_property
+    def _context(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
-        return host, {**pool, "ssl_context": ssl.create_default_context()}
+        return host, {**pool, "ssl_context": self._context}
 
 
 class _GuardedSession(requests.Session):
@@ -105,14 +112,10 @@ class Reply:
 @contextmanager
 def get(url: str, start: int, options: Options) -> Iterator[Reply]:
     """Asks for the bytes from `start` on. The server may send the whole file instead."""
-    address, parts = shown(url), urlsplit(url)
+    address, login = shown(url), _login_in(url)
     headers = {"Accept-Encoding": "identity", "User-Agent": "cudaenv"}
     if start:
         headers["Range"] = f"bytes={start}-"
-    # Given apart from the URL, the password is in no exception and in no library's log.
-    login = None
-    if parts.username:
-        login = (_as_bytes(parts.username), _as_bytes(parts.password or ""))
     log.debug("GET %s from byte %d", address, start)
     with _GuardedSession(address, options) as session:
         try:
@@ -126,6 +129,45 @@ def get(url: str, start: int, options: Options) -> Iterator[Reply]:
             if response.status_code != 200 and not (start and response.status_code in (206, 416)):
                 raise _refusal(response.status_code, address)
             yield Reply(response, address, options)
+
+
+def statuses(urls: Sequence[str], connection: Connection) -> list[int]:
+    """What a server answers for each of its pages."""
+    options = Options()
+
+    def status(url: str) -> int:
+        address = re.sub("//[^/]*@", "//", url, count=1)
+        try:
+            with session.get(
+                address,
+                auth=_login_in(url),
+                stream=True,
+                timeout=options.stall_seconds,
+                verify=connection.is_verified and (connection.authorities or True),
+                cert=connection.own_certificate or None,
+                proxies=dict.fromkeys(
+                    ("http", "https") if connection.proxy else (), connection.proxy
+                ),
+            ) as response:
+                return response.status_code
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+            raise _explain(error, address, options) from None
+
+    with requests.Session() as session, ThreadPoolExecutor(_PAGES_AT_ONCE) as pool:
+        if connection.is_verified:
+            session.mount("https://", _SystemCertificates())
+        else:  # the user has named the host as trusted
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        # One alone first, so that a server that is down costs one time limit.
+        return [status(urls[0]), *pool.map(status, urls[1:])]
+
+
+def _login_in(url: str) -> Any:
+    """Given apart from the URL, the password is in no exception and in no library's log."""
+    parts = urlsplit(url)
+    if not parts.username and not parts.password:
+        return None
+    return _as_bytes(parts.username or ""), _as_bytes(parts.password or "")
 
 
 def _as_bytes(quoted: str) -> Any:

@@ -38,6 +38,16 @@ class Options:
         return any(name.endswith(f".{domain}") for domain in self.forbidden_domains)
 
 
+@dataclass(frozen=True)
+class Connection:
+    """How pip is set to reach an index."""
+
+    authorities: str  # a file of certificates to trust, beside the system's
+    own_certificate: str
+    proxy: str
+    is_verified: bool
+
+
 def local_path(url: str) -> Path | None:
     """The file that a file:// URL names."""
     parts = urlsplit(url)

@@ -11,8 +11,9 @@ import uv
 from tests.support import material, small_packages
 from tests.support.machine import Machine, snapshot
 from tests.support.small_packages import installed
-from tests.support.small_wheels import PYTHON, WheelIndex, publish_python, unbuildable, wheel
+from tests.support.small_wheels import PYTHON, WheelIndex, unbuildable, wheel
 from tests.support.standins import write
+from tests.support.syncing import prepared, project, site, wheels
 
 # Like the real one, it computes with NumPy 1 and not with NumPy 2.
 TORCH = """
@@ -32,58 +33,18 @@ OLD = "format: 1\nbuild-only: false\nprepend-bin: false\ncomponents: {}\n"
 
 
 @pytest.fixture
-def index():
-    with WheelIndex() as index:
-        for version, day in (("1.0", "2019-01-01"), ("2.0", "2021-06-01"), ("3.0", "2025-01-01")):
-            index.add("leaf", version, day)
-        index.add("branch", "1.0", "2019-01-01", requires=["leaf"])
-        index.add("numpy", "1.22.0", "2022-01-01")
-        index.add("numpy", "2.2.0", "2024-12-08")
-        files = {"torch/__init__.py": TORCH, "torch/version.py": "cuda = None\n"}
-        index.add("torch", "1.11.0", "2022-03-10", requires=["numpy"], files=files)
-        yield index
-
-
-def prepared(machine, index):
-    publish_python(small_packages.channel_for(machine))
-    for name in [name for name in machine.variables if name.startswith("PIP_")]:
-        del machine.variables[name]
-    machine.variables |= {
-        "PIP_CONFIG_FILE": "/dev/null",
-        "PIP_INDEX_URL": index.url.replace("//", "//me:secret@"),
-        "PIP_RETRIES": "0",
-        "UV_PYTHON_DOWNLOADS": "never",
-    }
-    return machine
-
-
-@pytest.fixture
-def user(machine, index):
-    return prepared(machine, index)
-
-
-def project(machine, *lines, conda="", day=None):
-    listed = f"python={PYTHON}, pip, {conda}{conda and ','} pip: {json.dumps(lines)}"
-    folder = small_packages.project(machine, listed)
-    if day:
-        commit = "git init -q && git add . && git -c user.name=a -c user.email=a@a commit -qm a"
-        when = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T10:00:00Z")
-        machine.call(["sh", "-c", commit], cwd=folder, env=when)
-    return folder
-
-
-def site(machine):
-    return machine.envs / f"paper/lib/python{PYTHON}/site-packages"
-
-
-def wheels(machine):
-    return sorted(path.stem for path in site(machine).glob("*.dist-info"))
+def index(index):
+    index.add("numpy", "1.22.0", "2022-01-01")
+    index.add("numpy", "2.2.0", "2024-12-08")
+    files = {"torch/__init__.py": TORCH, "torch/version.py": "cuda = None\n"}
+    index.add("torch", "1.11.0", "2022-03-10", requires=["numpy"], files=files)
+    return index
 
 
 @pytest.mark.parametrize(
     "program, questions",
     [
-        ("conda", ["config --show envs_dirs", "config --show-sources"]),
+        ("conda", ["config --show envs_dirs pkgs_dirs", "config --show-sources"]),
         ("micromamba", ["config list", "info"]),
     ],
 )

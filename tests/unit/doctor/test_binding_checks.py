@@ -18,7 +18,7 @@ from cudaenv.doctor.facts.values import (
 )
 from cudaenv.doctor.fixes.steps import Action, Bind, RenameFile, SetVariable, is_automatic
 from cudaenv.errors import FormatError, NewerFormatError
-from cudaenv.model import Kind
+from cudaenv.model import Kind, Request
 from tests.support.facts import (
     CUDA_12,
     ENVIRONMENT,
@@ -103,10 +103,12 @@ def test_an_export_of_no_binding_is_forgotten():
 
 
 def test_a_binding_that_differs_from_the_projects_lock():
-    found = only(
-        binding.project_lock, "lock-drift", "warning", project=ProjectDrift(Path("/my p"), ["x"])
-    )
-    assert text(found.steps) == "cudaenv sync '/my p' --locked --prefix /envs/e"
+    for locked, fix in (
+        (Request({Kind.CUDA: "8.0.61"}), "cudaenv bind /envs/e --cuda 8.0.61 --install"),
+        (None, "cudaenv unbind /envs/e"),
+    ):
+        drift = ProjectDrift(Path("/my p"), ["x"], locked)
+        assert text(only(binding.project_lock, "lock-drift", "warning", project=drift).steps) == fix
 
 
 @pytest.mark.parametrize("changed", [{"CUDAENV_VIEW": "/old"}, {"CUDA_HOME": "/other"}])

@@ -40,7 +40,7 @@ def test_a_later_format_is_refused(tmp_path):
         ("torch==1.7.1+cu101", "--target /elsewhere"),
         ("torch==1.7.1+cu101", '"torch==1\\n-r more.txt"'),
         ("git+https://example.org", "file:///home"),
-        ("example.org", "example.org/${TOKEN}"),
+        ("example.org", "example.org/$(id)"),
     ],
 )
 def test_a_line_that_is_not_a_pin_is_refused_with_its_number(tmp_path, good, bad):

@@ -155,7 +155,8 @@ def _build(
     count = len(entry.source.packages)
     doing = f"Downloading and unpacking {count} {'package' if count == 1 else 'packages'}"
     with console.working(doing), changes.building(entry.path):
-        prefix.install_exactly(conda, entry.path, channel, entry.source.packages)
+        with conda.alone_in_cache(console.report):
+            prefix.install_exactly(conda, entry.path, channel, entry.source.packages)
         if not (found := _read(entry, request)):
             raise UnavailableError(
                 f"the packages from {channel} do not contain {request.label}", request.by_hand

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cudaenv.environments.conda_calls import Conda, json_in
+from cudaenv.environments.conda_calls import Conda, json_in, reason_in
 from cudaenv.environments.conda_meta import CondaPackage, packages_in
 from cudaenv.errors import CondaError, CudaenvError, SolveError
 from cudaenv.store import changes, sealing
 from cudaenv.store.sources.base import Downloadable, UnavailableError
-from cudaenv.system import files
+from cudaenv.system import files, masking
 
 _SOLVE_SECONDS = 900
 _INSTALL_SECONDS = 7200
@@ -51,8 +51,7 @@ def solve(conda: Conda, prefix: Path, channel: str, specs: list[str]) -> list[So
     answer = json_in(outcome.out)
     if outcome.code == 0 and (links := answer.get("actions", {}).get("LINK")):
         return [_solved(link, answer["actions"].get("FETCH", [])) for link in links]
-    logged = [entry["message"] for entry in answer.get("log_history", [])]
-    reason = answer.get("error") or "\n".join(logged) or outcome.err.strip() or outcome.out
+    reason = masking.masked(reason_in(f"{outcome.out}\n{outcome.err}"))
     if _UNSOLVABLE.search(reason) and not _OFFLINE.search(reason):
         raise SolveError(f"{channel} has no {' '.join(specs)}", reason)
     raise UnavailableError(  # as on a cluster that has only a mirror of NVIDIA's files
