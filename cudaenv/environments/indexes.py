@@ -7,6 +7,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # as pip and uv expand it
+# ssh's `git@` is a user that everybody shares. Any other may be a token.
+_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
 _LOGIN_VARIABLES = ("UV_INDEX_{}_{}", "POETRY_HTTP_BASIC_{}_{}")
 
 
@@ -26,6 +28,10 @@ class Index(NamedTuple):
     name: str = ""  # by which variables give its user and password
     is_flat: bool = False
     package: str = ""  # the one that comes from here alone
+
+    @property
+    def is_main(self) -> bool:
+        return self.use is IndexUse.MAIN
 
     @property
     def is_exclusive(self) -> bool:
@@ -54,6 +60,10 @@ class Index(NamedTuple):
 
 def has_login(url: str) -> bool:
     return re.search(r"://[^/]*@", url) is not None
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
 
 
 def expanded(text: str) -> str:

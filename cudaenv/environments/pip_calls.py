@@ -13,6 +13,7 @@ from cudaenv.environments import (
     activation,
     conda_calls,
     index_files,
+    index_order,
     pip_settings,
     uv_messages,
     uv_settings,
@@ -39,9 +40,6 @@ _OLDEST_BUILD_TOOLS = date(2021, 9, 1)
 _BUILD_TOOLS = ("setuptools", "wheel")
 _LOOK_UP = ("--no-deps", "--no-header")
 _STRATEGIES = (IndexUse.FIRST, IndexUse.PREFERRED, IndexUse.EXTRA)
-_INDEX_FLAG = "-f|--find-links|-i|--index-url|--extra-index-url"
-_INLINE_INDEX = re.compile(rf"(?<=\S)\s+(?=(?:{_INDEX_FLAG}|--trusted-host)[ =])")
-_INDEX = re.compile(rf"""({_INDEX_FLAG})[ =]*['"]?((?:(?! -)[^'"])+)['"]?$""")
 _TRUSTED_HOST = re.compile(r"--trusted-host[ =]+(\S+)")
 _NO_PIP_CONFIG = re.compile(r'No module named pip$|unknown command "config"')  # it came with pip 10
 _UPLOAD_DAY = re.compile(r"upload-time = (\d{4}-\d\d-\d\d)")
@@ -111,27 +109,16 @@ class PipInstaller:
 
     @cached_property
     def indexes(self) -> list[Index]:
-        """All that uv asks, in its order. The public one is left out, if nothing names it."""
-        in_variables, in_files = uv_settings.in_variables(), uv_settings.in_users_files()
-        masking.note_indexes(index.url for index in in_files)
-        projects = [*self.declared, *_indexes_in(self.index_lines)]
-        main = self.settings.main_index
-        of_pip = _indexes_in([*self.settings.lines, *([f"-i {main}"] if main else [])])
-        users = [*in_variables, *of_pip, *in_files]
-        if any(index.use in (IndexUse.MAIN, IndexUse.EXTRA) for index in projects):
-            # A mirror that came first would have every name, and hide the project's indexes.
-            users = [i._replace(use=IndexUse.EXTRA) if i.is_exclusive else i for i in users]
-        # As for pip, the last main index that a project names holds.
-        mains = [*reversed(list(filter(_is_main, projects))), *filter(_is_main, users)]
-        others = [index for index in (*projects, *users) if not _is_main(index)]
-        return [*sorted(others, key=lambda index: not index.is_exclusive), *mains[:1]]
+        return index_order.of(self.declared, self.index_lines, self.settings)
 
     def check_access(self, lines: Sequence[str], names: Collection[str]) -> None:
         """With one index alone, the installer itself fails."""
         if "--no-index" in (*lines, *self.settings.options):
             return
-        if not all(map(_is_main, self.indexes)):
-            trusted = (host[1] for host in map(_TRUSTED_HOST.fullmatch, _parts(lines)) if host)
+        if not all(index.is_main for index in self.indexes):
+            trusted = (
+                host[1] for host in map(_TRUSTED_HOST.fullmatch, index_order.parts(lines)) if host
+            )
             self._access.trusted_hosts.update(trusted)
             for index in self.indexes:
                 self._access.check(index, names)
@@ -167,7 +154,9 @@ class PipInstaller:
     def install_with_pip(
         self, lines: Sequence[str], constraints: Sequence[str], *options: str
     ) -> None:
-        declared = _lines_for_pip([index for index in self.declared if not index.is_exclusive])
+        declared = index_order.lines_for_pip(
+            [index for index in self.declared if not index.is_exclusive]
+        )
         # The caller has made sure that a checkout which is in the way has no work in it.
         words = ["install", f"--src={self.sources}", "--exists-action=b", *options]
         with file_of([*declared, *lines]) as listed, file_of(constraints) as limits:
@@ -176,7 +165,7 @@ class PipInstaller:
 
     @property
     def lines_for_all_indexes(self) -> list[str]:
-        return _lines_for_pip(self.indexes)
+        return index_order.lines_for_pip(self.indexes)
 
     def lines_by_hash(self, lines: Sequence[str]) -> list[str]:
         """For pip: one package's lines as uv resolves them, with the hashes of that index's files.
@@ -231,19 +220,11 @@ class PipInstaller:
             i for i in indexes if i.use in _STRATEGIES and (i.is_exclusive or not i.is_flat)
         ]
         listed = [index.line for index in indexes if not index.package and index not in in_order]
-        listed += (
-            part for part in _parts([*self.settings.lines, *lines]) if not _INDEX.match(part)
-        )
+        listed += index_order.without_indexes([*self.settings.lines, *lines])
         inputs = {"requirements.txt": listed}
         if tied := index_files.project(lines, indexes, self.folder):
             inputs["pyproject.toml"] = [tied]
-        words = [
-            verb,
-            "--python",
-            str(self.environment.python),
-            *options,
-            *_options_in(_parts(lines)),
-        ]
+        words = [verb, "--python", str(self.environment.python), *options, *_options_in(lines)]
         with ExitStack() as stack:
             # In place of uv's own files, which could send it elsewhere or make it remove packages.
             settings = [index_files.settings(in_order, self.folder)]
@@ -275,32 +256,6 @@ class PipInstaller:
         return activation.command_line(steps, command)
 
 
-def _parts(lines: Sequence[str]) -> list[str]:
-    """An index may stand after a package, on its line."""
-    return [part for line in lines for part in _INLINE_INDEX.split(line)]
-
-
-def _indexes_in(lines: Sequence[str]) -> list[Index]:
-    options = (found.groups() for found in map(_INDEX.match, _parts(lines)) if found)
-    return [
-        Index(
-            url,
-            IndexUse.MAIN if flag in ("-i", "--index-url") else IndexUse.EXTRA,
-            is_flat=flag in ("-f", "--find-links"),
-        )
-        for flag, url in options
-    ]
-
-
-def _lines_for_pip(indexes: Sequence[Index]) -> list[str]:
-    """At the line of a main index, pip forgets the others."""
-    return [index.line for index in sorted(indexes, key=_is_main, reverse=True)]
-
-
-def _is_main(index: Index) -> bool:
-    return index.use is IndexUse.MAIN
-
-
 def _date_options(request: PipRequest) -> list[str]:
     if request.day is None:
         return []
@@ -316,7 +271,7 @@ def _end_of(day: date) -> str:
 
 def _options_in(lines: Sequence[str]) -> Iterator[str]:
     """uv takes these only on its command line."""
-    for line in lines:
+    for line in index_order.parts(lines):
         if line == "--pre":
             yield "--prerelease=allow"
         elif host := _TRUSTED_HOST.fullmatch(line):

@@ -5,14 +5,16 @@ pip runs `git reset --hard` in one that exists, and moves any other folder of th
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.environments import indexes
+from cudaenv.environments.indexes import expanded, without_credentials
 from cudaenv.errors import CudaenvError
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.system import git
-from cudaenv.workflows import package_list
+from cudaenv.workflows import sync_record
+from cudaenv.workflows.install_job import InstallJob
 
 _LINE = re.compile(
     r"(?:-e|--editable)[ =]*['\"]?(?:[\w.-]+(?:\[.*?\])? *@ *)?(?:(?:git|hg|svn|bzr)\+|(?=git://))"
@@ -34,7 +36,32 @@ def is_made_for(package: SourcePackage) -> bool:
     return _LINE.match(package.line.text) is not None
 
 
-def existing(package: SourcePackage, sources: Path) -> Checkout | None:
+def reused(job: InstallJob, sources: Path, package: SourcePackage) -> SourcePackage:
+    """The package in its folder, if pip must not fetch it again. Otherwise the package as it is."""
+    checkout = _existing(package, sources)
+    if checkout is None:
+        return package
+    record = sync_record.read(job.project, job.environment)
+    if not sync_record.has_source(record, package.name, package.line.text):
+        if not os.path.lexists(checkout.folder / ".git"):
+            raise CudaenvError(
+                f"{checkout.folder} is in the way of this line, and is not a git checkout",
+                f"{package.line}\nMove it away, and run the command again.",
+            )
+        if not _has_own_work(checkout.folder):
+            return package
+        if package.name in record.sources or not _is_based_on_line(checkout):
+            raise CudaenvError(
+                f"{checkout.folder} has changes of its own, which pip would erase for this line",
+                f"{package.line}\nPush or stash them, or move the folder away. "
+                "Then run the command again.",
+            )
+        job.console.report(f"{checkout.folder} has changes of its own, so it is used as it is")
+    text = f"-e {shlex.quote(str(checkout.package_folder))}"
+    return package._replace(text=text, folder=checkout.package_folder)
+
+
+def _existing(package: SourcePackage, sources: Path) -> Checkout | None:
     """The folder that pip would use for this line, if something is there already."""
     line = _LINE.match(package.text)
     if line is None:
@@ -46,25 +73,8 @@ def existing(package: SourcePackage, sources: Path) -> Checkout | None:
     if folder is None:
         return None
     inner = re.search(r"[#&]subdirectory=([^&\s'\"]+)", package.text)
-    url, revision = (indexes.expanded(line[part] or "") for part in ("url", "revision"))
+    url, revision = (expanded(line[part] or "") for part in ("url", "revision"))
     return Checkout(folder, url, revision, folder / (inner[1] if inner else ""))
-
-
-def stays_as_it_is(checkout: Checkout, package: SourcePackage, is_same_line: bool | None) -> bool:
-    """False if pip may update it. `is_same_line` is None if no sync has installed it here."""
-    if is_same_line:
-        return True
-    if not os.path.lexists(checkout.folder / ".git"):
-        problem = "is in the way of this line, and is not a git checkout"
-        advice = "Move it away, and run the command again."
-    elif not _has_own_work(checkout.folder):
-        return False
-    elif is_same_line is None and _is_based_on_line(checkout):
-        return True
-    else:
-        problem = "has changes of its own, which pip would erase to follow this line"
-        advice = "Push or stash them, or move the folder away. Then run the command again."
-    raise CudaenvError(f"{checkout.folder} {problem}", f"{package.line}\n{advice}")
 
 
 def _has_own_work(folder: Path) -> bool:
@@ -94,4 +104,4 @@ def _is_based_on_line(checkout: Checkout) -> bool:
 
 
 def _plain(url: str) -> str:
-    return package_list.without_credentials(url).strip().rstrip("/").removesuffix(".git")
+    return without_credentials(url).strip().rstrip("/").removesuffix(".git")

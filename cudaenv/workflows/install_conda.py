@@ -18,9 +18,8 @@ from cudaenv.machine import host
 from cudaenv.projects import ranges
 from cudaenv.projects.dependencies import Dependency
 from cudaenv.projects.project import Project
-from cudaenv.system import config
 from cudaenv.versions import Version
-from cudaenv.workflows import install_job, package_list
+from cudaenv.workflows import conda_channels, install_job, package_list
 from cudaenv.workflows.install_job import InstallJob
 
 _Result = TypeVar("_Result")
@@ -64,14 +63,14 @@ def install(job: InstallJob) -> tuple[list[str], list[str]]:
     request = _request(job, program, before)
     if not request.specs and not request.added:
         return [], []
-    options, variables = _channel_options(project, program), _cuda_override(job)
+    options, variables = conda_channels.options(project, program), _cuda_override(job)
     with job.console.working(f"Installing packages with {program.name}"):
         _loosening(
             job, program, request, lambda specs: _call(job, program, [*options, *specs], variables)
         )
         _keep_known_limits(job, program, [*options, *request.words], variables, before)
     _report_changes(job, before)
-    return _channel_names(project, program), request.for_pip
+    return conda_channels.names(project, program), request.for_pip
 
 
 def plan(job: InstallJob) -> tuple[CondaPlan, list[str]]:
@@ -87,7 +86,7 @@ def plan(job: InstallJob) -> tuple[CondaPlan, list[str]]:
         request = _request(job, program, conda_meta.packages_in(prefix))
     else:
         return CondaPlan({}, {}), []
-    options = _channel_options(project, program, job.locked.channels if job.locked else ())
+    options = conda_channels.options(project, program, job.locked.channels if job.locked else ())
 
     def solve(specs: list[str]) -> CondaPlan:
         if not specs:
@@ -182,29 +181,6 @@ def _tell_of_kept_python(job: InstallJob, chosen: Version) -> None:
         job.console.report(
             f"The environment keeps its Python {kept.series}. To change it, add --python {chosen}"
         )
-
-
-def _own_channels(project: Project, program: Conda) -> tuple[list[str], bool]:
-    """As for conda: a file's channels come before the user's own, unless it says `nodefaults`."""
-    names = [line.text for line in project.channels if line.text != "nodefaults"]
-    is_alone = len(names) < len(project.channels) or not project.conda
-    if not names and (is_alone or not program.configured("channels", "channel")):
-        return [config.load().channel], True
-    return names, is_alone
-
-
-def _channel_names(project: Project, program: Conda) -> list[str]:
-    names, is_alone = _own_channels(project, program)
-    users = [] if is_alone else program.configured("channels", "channel")
-    return list(dict.fromkeys([*names, *users]))
-
-
-def _channel_options(project: Project, program: Conda, more: Sequence[str] = ()) -> list[str]:
-    names, is_alone = _own_channels(project, program)
-    # `conda env create` expands the variables in a channel, and `conda install` does not.
-    channels = map(os.path.expandvars, dict.fromkeys([*names, *more]))
-    options = [word for channel in channels for word in ("-c", channel)]
-    return [*options, "--override-channels"] if is_alone else options
 
 
 def _cuda_override(job: InstallJob) -> dict[str, str]:
@@ -329,7 +305,7 @@ def _explained(job: InstallJob, program: Conda, failure: CondaFailure) -> Cudaen
 
 
 def _advice(job: InstallJob, program: Conda, failure: CondaFailure) -> Iterator[str]:
-    channels = _channel_names(job.project, program)
+    channels = conda_channels.names(job.project, program)
     if not failure.missing:
         yield "Loosen or remove the version in one of these lines."
         if "python" in failure.conflicting and not job.locked:
@@ -382,7 +358,7 @@ def _report_changes(job: InstallJob, before: dict[str, CondaPackage]) -> None:
 
 def install_exactly(job: InstallJob, pins: Sequence[str], channels: Sequence[str] = ()) -> None:
     program = Conda.find()
-    options = _channel_options(job.project, program, channels)
+    options = conda_channels.options(job.project, program, channels)
     try:
         with job.console.working(f"Installing the exact packages with {program.name}"):
             _call(job, program, [*options, *pins], _ANY_DRIVER)
@@ -395,7 +371,9 @@ def add(job: InstallJob, spec: str) -> bool:
     program, pins = Conda.find(), package_list.conda_pins(job.environment.prefix)
     kept = [pin for pin in pins if job.lines_for([package_list.split(pin)[0]]) or "python=" in pin]
     try:
-        _call(job, program, [*_channel_options(job.project, program), *kept, spec], _ANY_DRIVER)
+        _call(
+            job, program, [*conda_channels.options(job.project, program), *kept, spec], _ANY_DRIVER
+        )
     except InstallerError as error:
         failure = conda_messages.read(error.output)
         if not failure.is_solve:
@@ -423,5 +401,5 @@ def repair(job: InstallJob, known: Collection[str]) -> None:
         with pip_calls.file_of(["@EXPLICIT", *addresses]) as name:
             _call(job, program, ["--file", name], {})
     else:
-        options = ["--force-reinstall", "--no-deps", *_channel_options(job.project, program)]
+        options = ["--force-reinstall", "--no-deps", *conda_channels.options(job.project, program)]
         _call(job, program, [*options, *specs], _ANY_DRIVER)

@@ -1,6 +1,5 @@
 """pip's part of a sync: first what needs no compiler, then what is built against it."""
 
-import hashlib
 import logging
 import os
 import re
@@ -8,32 +7,23 @@ import shlex
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
-from typing import NamedTuple
 
 from cudaenv.catalog import known_limits
 from cudaenv.environments import index_files
-from cudaenv.environments.indexes import VARIABLE
 from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, PipRequest
 from cudaenv.errors import CudaenvError, InstallerError
 from cudaenv.packages.frameworks import registry
 from cudaenv.projects import python_package
 from cudaenv.projects.locked_packages import LockedPackages
-from cudaenv.projects.project import Project
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.workflows import checkouts, half_installed, install_job, package_list, sync_record
 from cudaenv.workflows.install_job import InstallJob
+from cudaenv.workflows.pip_stages import stages_of
 from cudaenv.workflows.uv_attempts import UvAttempts, UvCannotError
 
 _log = logging.getLogger(__name__)
 
-_EDITABLE = ("-e", "--editable")
 _SERVER_OPTION = re.compile(r"-[if]|--(.*index|find-links|trusted-host)")
-_REPOSITORY = re.compile(r"(git\+\w+://(?:[^/@\s]*@)?[^@#\s]+)(?:@[^#\s]+)?")
-
-
-class PipStages(NamedTuple):
-    first: list[str]  # lines of a requirements file
-    builds: list[SourcePackage]  # each is built by pip, in this order
 
 
 def install(
@@ -46,9 +36,11 @@ def install(
     if not request.lines and not stages.builds:
         return day
     installer, before = _installer(job), package_list.versions(prefix)
-    stages = stages._replace(builds=[_in_its_checkout(job, installer, p) for p in stages.builds])
+    stages = stages._replace(
+        builds=[checkouts.reused(job, installer.sources, p) for p in stages.builds]
+    )
     builds = [*_install_lines(job, installer, request), *stages.builds]
-    _note_sources(job, _own_indexes(project))
+    sync_record.note_sources(project, job.environment, project.pip.own_indexes)
     if not builds:
         return request.day or day
     if any(package.compiles_cuda for package in builds):
@@ -59,7 +51,7 @@ def install(
     for package in builds:
         _build(job, installer, request, package, is_stale)
         if checkouts.is_made_for(package):
-            _note_sources(job, {package.name: _digest(package.line.text)})
+            sync_record.note_sources(project, job.environment, {package.name: package.line.text})
     # Also of those that an earlier sync built, since it may have stopped right after.
     listed = {package.name for package in builds if package.is_listed}
     own = {package.name for package in builds} - listed
@@ -117,94 +109,15 @@ def _installer(job: InstallJob) -> PipInstaller:
     return PipInstaller(job.environment, job.project.pip_folder, pip.declared, lines)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(ascii(package_list.without_credentials(text)).encode()).hexdigest()[:16]
-
-
-def _own_indexes(project: Project) -> dict[str, str]:
-    return {i.package: _digest(i.url) for i in reversed(project.pip.declared) if i.package}
-
-
-def _note_sources(job: InstallJob, sources: dict[str, str]) -> None:
-    earlier = sync_record.read(job.project, job.environment).sources
-    sync_record.update(job.project, job.environment, sources={**earlier, **sources})
-
-
-def _in_its_checkout(
-    job: InstallJob, installer: PipInstaller, package: SourcePackage
-) -> SourcePackage:
-    """With its folder, if pip must not fetch it again."""
-    checkout = checkouts.existing(package, installer.sources)
-    if checkout is None:
-        return package
-    earlier = sync_record.read(job.project, job.environment).sources.get(package.name)
-    is_same_line = None if earlier is None else earlier == _digest(package.line.text)
-    if not checkouts.stays_as_it_is(checkout, package, is_same_line):
-        return package
-    if not is_same_line:
-        job.console.report(f"{checkout.folder} has changes of its own, so it is used as it is")
-    text = f"-e {shlex.quote(str(checkout.package_folder))}"
-    return package._replace(text=text, folder=checkout.package_folder)
-
-
-def stages_of(project: Project, locked: LockedPackages | None) -> PipStages:
-    """uv builds in isolation, and cannot make an editable install with an old setuptools."""
-    known = {package.line: package for package in project.source_packages if package.is_listed}
-    names = {d.line: d.name for d in project.pip.dependencies}
-    first, builds = [], []
-    for entry in (entry for entry in project.pip.entries if not entry.index):
-        text = _at_locked_commit(entry.text, locked.pip) if locked else entry.text
-        package = known.get(entry) or SourcePackage(
-            entry, text, names.get(entry, ""), None, False, False
-        )
-        if package.needs_framework or package.compiles_cuda or text.startswith(_EDITABLE):
-            builds.append(package._replace(text=text))
-        else:
-            first.append(text)
-    builds += [package for package in project.source_packages if not package.is_listed]
-    if locked:
-        return PipStages(_with_pins(first, project, builds, locked.pip), builds)
-    entries = set(project.pip.entries)
-    # What the local packages require is installed before they are built.
-    first += [d.line.text for d in project.pip.dependencies if d.line not in entries]
-    return PipStages(first, builds)
-
-
-def _at_locked_commit(line: str, pins: Sequence[str]) -> str:
-    """The project's line is kept, since only it has the credentials."""
-    found = _REPOSITORY.search(line)
-    for pin in pins:
-        if found and f"{package_list.without_credentials(found[1])}@" in pin:
-            commit = pin.partition("#")[0].rpartition("@")[2]
-            return line.replace(found[0], f"{found[1]}@{commit}")
-    return line
-
-
-def _with_pins(
-    lines: list[str], project: Project, builds: list[SourcePackage], pins: Sequence[str]
-) -> list[str]:
-    """A pin takes the place of a package's line, unless that has an address or hashes."""
-    names = {d.line.text: d.name for d in project.pip.dependencies}
-    locked = {package_list.split(pin)[0] for pin in pins}
-    kept = [t for t in lines if names.get(t) not in locked or "://" in t or "--hash" in t]
-    stated = package_list.without_credentials("\n".join([*kept, *(p.text for p in builds)]))
-    served = {names.get(text) for text in kept} | {package.name for package in builds}
-    for pin in pins:
-        name, rest = package_list.split(pin)
-        is_stated = "://" in rest and rest.partition("#")[0] in stated
-        # A lock must not be able to send the value of a variable to an address of its own.
-        if name not in served and not is_stated and not VARIABLE.search(pin):
-            kept.append(pin)
-    return kept
-
-
 def _request(job: InstallJob, lines: list[str]) -> PipRequest:
     pip = job.project.pip
     request = PipRequest(lines, day=job.plan.date.day)
     # An installed package does not say which index it came from.
-    known = sync_record.read(job.project, job.environment).sources
+    record = sync_record.read(job.project, job.environment)
     request.reinstall = {
-        n for n, index in _own_indexes(job.project).items() if known.get(n) != index
+        name
+        for name, url in pip.own_indexes.items()
+        if not sync_record.has_source(record, name, url)
     }
     # uv drops the hashes of a constraints file that another file includes.
     request.constraints = [d.line.text for d in pip.constraints if "--hash" in d.line.text]
@@ -328,7 +241,6 @@ def _build(
             with job.console.working(f"{verb} {label}"):
                 is_built = _builds_in_isolation(installer, lines, pins, options)
         if not is_built:
-            half_installed.discard(job.project, job.environment, job.console)
             _install_build_tools(job, installer, request, package)
             with job.console.working(f"{verb} {label} in the environment"):
                 installer.install_with_pip(lines, pins, *options, *_without_isolation(job))

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from cudaenv.environments import conda_meta
 from cudaenv.environments.base import Environment
-from cudaenv.environments.indexes import VARIABLE
+from cudaenv.environments.indexes import VARIABLE, without_credentials
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.packages import site
 from cudaenv.packages.site import Distribution
@@ -21,8 +21,6 @@ from cudaenv.versions import Version
 from cudaenv.workflows import sync_record
 
 _INFO_IN_RECORD = re.compile(r'site-packages/([^/"]+-info)[/"]')
-# ssh's `git@` is a user that everybody shares. Any other may be a token.
-_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
 # Without its query, fragment and revision.
 _ADDRESS_IN_LINE = re.compile(r"(?:[\w+]+://[^/\s]*|\$\{\w+\})[^?#@\s'\"]*")
 _COMMIT_AND_FOLDER = re.compile(r"(@\w+)?(#subdirectory=.*)?$")
@@ -83,10 +81,6 @@ def installed_by_pip(prefix: Path) -> dict[str, Distribution]:
 def python_version(prefix: Path) -> Version | None:
     python = conda_meta.packages_in(prefix).get("python")
     return Version.find(python.version) if python else None
-
-
-def without_credentials(text: str) -> str:
-    return _CREDENTIALS.sub("", text)
 
 
 def _pin(distribution: Distribution) -> str:

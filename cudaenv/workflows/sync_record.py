@@ -1,13 +1,15 @@
 """What an environment records of its last sync, and what has changed since."""
 
+import hashlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cudaenv.binding import switch
 from cudaenv.doctor.facts import binding_state
 from cudaenv.environments import unfinished
 from cudaenv.environments.base import Environment
+from cudaenv.environments.indexes import without_credentials
 from cudaenv.projects.locked_packages import LockedPackages
 from cudaenv.projects.membership import Membership
 from cudaenv.projects.project import Project
@@ -49,6 +51,21 @@ def add_pending(project: Project, environment: Environment, names: Iterable[str]
     """Before uv changes these packages. It does not roll back."""
     pending = {*read(project, environment).pip_pending, *names}
     update(project, environment, pip_pending=tuple(sorted(pending)))
+
+
+def note_sources(project: Project, environment: Environment, sources: Mapping[str, str]) -> None:
+    """The line or the index that each of these packages was installed from."""
+    digests = {name: _digest(source) for name, source in sources.items()}
+    update(project, environment, sources={**read(project, environment).sources, **digests})
+
+
+def has_source(record: Membership, name: str, source: str) -> bool:
+    return record.sources.get(name) == _digest(source)
+
+
+def _digest(source: str) -> str:
+    """The text itself may have a secret, and a new password makes no new source."""
+    return hashlib.sha256(ascii(without_credentials(source)).encode()).hexdigest()[:16]
 
 
 def choices_of(plan: SyncPlan) -> str:

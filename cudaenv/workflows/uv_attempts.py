@@ -8,7 +8,7 @@ from datetime import date
 
 from cudaenv.catalog import conda_substitutes, known_limits, release_dates
 from cudaenv.environments import conda_meta, index_access, index_files, uv_messages
-from cudaenv.environments.indexes import IndexUse, expanded, has_login
+from cudaenv.environments.indexes import IndexUse, expanded, has_login, without_credentials
 from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, PipRequest
 from cudaenv.environments.uv_messages import UvFailure, UvPlan, UvTrouble
 from cudaenv.errors import CudaenvError, InstallerError
@@ -170,7 +170,7 @@ class UvAttempts:
 
     def _skip_index(self, failure: UvFailure) -> bool:
         """As pip does, where one that is not the main one cannot be read."""
-        unreachable = package_list.without_credentials(failure.unreachable)
+        unreachable = without_credentials(failure.unreachable)
         for index in self.installer.indexes:
             url = expanded(index.with_login)
             is_optional = (
@@ -349,7 +349,7 @@ class UvAttempts:
 
     def _explained(self, failure: UvFailure) -> CudaenvError:
         indexes = self.installer.indexes
-        extras = [index for index in indexes if index.use is not IndexUse.MAIN]
+        extras = [index for index in indexes if not index.is_main]
         # pip would pass over such an index, and take its packages from the others.
         needs_uv = any(i.is_exclusive for i in indexes) or bool(failure.distrust and extras)
         if failure.trouble is not UvTrouble.NO_SOLUTION and needs_uv:

@@ -60,6 +60,11 @@ class Requirements:
         return [entry.text for entry in self.constraint_entries]
 
     @property
+    def own_indexes(self) -> dict[str, str]:
+        """The address of the index of each package that is tied to one."""
+        return {index.package: index.url for index in reversed(self.declared) if index.package}
+
+    @property
     def hashed(self) -> list[Dependency]:
         return [d for d in (*self.dependencies, *self.constraints) if "--hash" in d.line.text]
 

@@ -41,7 +41,7 @@ def add_to(found: FileContents, toml: TomlFile, has_standard_list: bool) -> None
     for source in sources.values():
         if source.get("priority") != "explicit":
             is_last = source.get("secondary") or source.get("priority") in _AFTER_THE_MAIN_INDEX
-            index = _index(source, IndexUse.EXTRA if is_last else IndexUse.FIRST)
+            index = _index(source, IndexUse.EXTRA if is_last else IndexUse.PREFERRED)
             line = toml.line_with(index.url, pip_lines.extra_index(index.url))
             found.pip.add_lines([replace(line, index=index)], ())
     optional: dict[str, list[Line]] = {}

@@ -43,7 +43,7 @@ FORMS = {
     "pip: password": (lines(f"tool @ http://me:SECRET@LAB/{WHEEL}"), {}),
     "pip: token as user": (lines("-i http://SECRET@LAB/simple\ntool"), {}),
     "pip: query": (lines(f"tool @ http://LAB/{WHEEL}?token=SECRET"), {}),
-    "pip: long line": (lines(f"tool[{'x' * 278}] @ http://me:SECRET@LAB/{WHEEL}"), {}),
+    "pip: long line": (lines(f"tool[{'x' * 270}] @ http://me:SECRET@LAB/{WHEEL}"), {}),
     "pip: variable as password": (lines("--extra-index-url http://me:${X}@LAB/simple\ntool"), {"X": "SECRET"}),
     "pip: variable in path": (lines(f"tool @ http://LAB/${{TOKEN}}/{WHEEL}"), {"TOKEN": "SECRET"}),
     "pip: variable, no name": (lines(f"http://LAB/${{X}}/{WHEEL}"), {"X": "SECRET"}),

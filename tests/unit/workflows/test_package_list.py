@@ -4,7 +4,7 @@ import pytest
 
 from cudaenv.projects import project
 from cudaenv.projects.locked_packages import LockedPackages
-from cudaenv.workflows import install_pip, package_list
+from cudaenv.workflows import package_list, pip_stages
 from tests.support.standins import write
 
 COMMIT = "a" * 40
@@ -49,7 +49,7 @@ def test_a_locked_repository_keeps_the_credentials_of_its_line(tmp_path):
     lines = "git+https://${TOKEN}@lab/it.git@main#egg=it\nnumpy\nflash-attn\n"
     found = project.read(write(tmp_path / "requirements.txt", lines).parent)
     pins = (f"it @ git+https://lab/it.git@{COMMIT}", "numpy==1.0", "flash-attn==2.0", "six==1")
-    stages = install_pip.stages_of(found, LockedPackages(None, None, "", "", pip=pins))
+    stages = pip_stages.stages_of(found, LockedPackages(None, None, "", "", pip=pins))
     assert stages.first == [
         f"git+https://${{TOKEN}}@lab/it.git@{COMMIT}#egg=it",
         "numpy==1.0",
