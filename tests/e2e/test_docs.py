@@ -9,7 +9,8 @@ from cudaenv.doctor.findings import FindingId
 from tests.support import material, shells
 from tests.support.machine import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"), *REPOSITORY.glob("env*/*/*.md")]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("docs/*.md")]
+PAGES += REPOSITORY.glob("env*/*/*.md")
 
 
 def source(folder):
