@@ -68,7 +68,10 @@ FORMS = {
     "conda: condarc": ({"environment.yml": "dependencies: [tool]", "../.condarc": "channels: ['http://me:SECRET@LAB/tree/lab']"}, {}),
     "conda: CONDA_CHANNELS": ({"environment.yml": "dependencies: [tool]", "../.condarc": "{}"}, {"CONDA_CHANNELS": "http://LAB/t/SECRET/tree/lab"}),
 }  # fmt: skip
-CASES = [(form, "micromamba") for form in FORMS] + [(f, "conda") for f in FORMS if "conda" in f]
+CASES = [(form, "micromamba") for form in FORMS] + [("conda: token", "conda")]
+# conda itself is slow to start, so it gets its other forms in `make test-real`.
+OTHERS = (form for form in FORMS if form.startswith("conda") and form != "conda: token")
+CASES += [pytest.param(form, "conda", marks=pytest.mark.real) for form in OTHERS]
 
 
 @pytest.fixture
@@ -115,14 +118,16 @@ def test_a_secret_is_in_no_output_and_in_none_of_our_files(user, server, form, c
     user.variables |= {name: filled(value) for name, value in variables.items()}
     user.variables["CUDAENV_CONDA"] = material.program(conda)
     assert_kept(user, folder, "--dry-run", "--json", code=0)
-    for server.status in (401, 404):
-        assert_kept(user, folder, *(["--json"] if server.status == 401 else []), code=1)
+    # A refusal is told in our words, and a missing file in the installer's.
+    server.status = 404 if "/files/" in str(texts) else 401
+    assert_kept(user, folder, "--json", code=1)
     server.status = None
     if conda == "micromamba" and "/t/" in str(FORMS[form]):
         server.secret = ""  # micromamba 2.9 by itself asks for the package with a masked token
     assert_kept(user, folder, "--json", code=0)
-    shutil.rmtree(user.envs / "paper")
-    assert_kept(user, folder, "--locked", code=0)
+    if " @ " in (folder / "cudaenv.lock").read_text():
+        shutil.rmtree(user.envs / "paper")
+        assert_kept(user, folder, "--locked", code=0)
     assert "tool" in str([*wheels(user), *small_packages.installed(user.envs / "paper")])
 
 

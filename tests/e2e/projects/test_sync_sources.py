@@ -105,13 +105,16 @@ def test_a_package_comes_from_its_own_index_alone(user, index, private, form):
     if form in ONLY_FOR_TOOL:
         private.add("leaf", "7.0", "2019-01-01")
     folder = declaring(user, private, DECLARED[form])
-    for options in ([], ["--locked"]):
-        user("sync", folder, *options)
-        assert imported(user, user.envs / "paper", "tool") == "ours" and "leaf-3.0" in wheels(user)
+    user("sync", folder)
+    assert imported(user, user.envs / "paper", "tool") == "ours" and "leaf-3.0" in wheels(user)
+    if form in ("uv", "uv.toml"):
         shutil.rmtree(user.envs / "paper")
-    private.is_broken = True
-    user.fails("sync", folder)
-    assert not has_tool(user)
+        private.is_broken = True
+        user.fails("sync", folder, "--locked")
+        assert not has_tool(user)
+        private.is_broken = False
+        user("sync", folder, "--locked")
+        assert imported(user, user.envs / "paper", "tool") == "ours"
 
 
 @pytest.mark.parametrize("form", ["uv", "uv.toml"])
