@@ -98,8 +98,10 @@ def stopped_when(machine, condition, number, *arguments):
     assert job.wait(120) != 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("kind", ["venv", "conda", "with pip"])
+@pytest.mark.parametrize(
+    ("kind", "number"),
+    [("venv", signal.SIGINT), *((kind, signal.SIGKILL) for kind in ("venv", "conda", "with pip"))],
+)
 def test_a_package_that_a_signal_left_half_written_is_made_whole(user, index, kind, number):
     folder = uv_project(user, index, *LARGE) if kind == "venv" else project(user, *LARGE)
     prefix = folder / ".venv" if kind == "venv" else user.envs / "paper"

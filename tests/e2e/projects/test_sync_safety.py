@@ -30,6 +30,7 @@ def assert_found_and_unharmed(machine, thesis, **more):
     assert snapshot(thesis) == before
 
 
+@pytest.mark.real  # it starts conda about 50 times
 def test_an_environment_in_each_place_of_condas_search_path_is_safe(machine):
     """A conda of its own root, and /etc and /var/lib that only this test sees."""
     material.needs_root()
