@@ -27,7 +27,7 @@ class IndexAccess:
 
     def check(self, index: Index, names: Collection[str]) -> None:
         url = expanded(index.with_login)
-        names = [name for name in names if index.package in ("", name)]
+        names = [name for name in names if index.serves(name)]
         pages = [""] if index.is_flat and names else sorted(names)
         answers = self._answers.setdefault(url, {})
         pages = [page for page in pages if page not in answers]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cudaenv.environments.indexes import Index, IndexUse, expanded
+from cudaenv.names import normalised
 
 _NAMED_LINE = re.compile(r"([A-Za-z0-9][\w.-]*)[^;@:/]*(;.*)?")
 
@@ -13,7 +14,7 @@ _NAMED_LINE = re.compile(r"([A-Za-z0-9][\w.-]*)[^;@:/]*(;.*)?")
 def name_in(line: str) -> str:
     """Of a line that asks an index for a package. Empty for an option, a path or an address."""
     found = _NAMED_LINE.fullmatch(line.partition(" --")[0])
-    return re.sub(r"[-_.]+", "-", found[1]).lower() if found else ""
+    return normalised(found[1]) if found else ""
 
 
 def settings(indexes: Sequence[Index], folder: Path) -> str:

@@ -38,6 +38,9 @@ class Index(NamedTuple):
         """Whether it keeps a package from other indexes, which pip cannot do."""
         return self.use not in (IndexUse.EXTRA, IndexUse.MAIN)
 
+    def serves(self, name: str) -> bool:
+        return self.package in ("", name)
+
     @property
     def with_login(self) -> str:
         key = re.sub(r"\W", "_", self.name).upper()

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -111,8 +111,8 @@ class PipInstaller:
     def indexes(self) -> list[Index]:
         return index_order.of(self.declared, self.index_lines, self.settings)
 
-    def check_access(self, lines: Sequence[str], names: Collection[str]) -> None:
-        """With one index alone, the installer itself fails."""
+    def check_access(self, lines: Sequence[str], more: Iterable[str] = ()) -> None:
+        """For the packages of the lines, and `more`. With one index, the installer itself fails."""
         if "--no-index" in (*lines, *self.settings.options):
             return
         if not all(index.is_main for index in self.indexes):
@@ -120,6 +120,7 @@ class PipInstaller:
                 host[1] for host in map(_TRUSTED_HOST.fullmatch, index_order.parts(lines)) if host
             )
             self._access.trusted_hosts.update(trusted)
+            names = {*map(index_files.name_in, lines), *more} - {""}
             for index in self.indexes:
                 self._access.check(index, names)
 

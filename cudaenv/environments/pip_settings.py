@@ -12,7 +12,7 @@ _SETTING = re.compile(r"(?m)^(global|install|:env:)\.([\w-]+)=(['\"].*['\"])$")
 _PRECEDENCE = ("global", "install", ":env:")
 _REDIRECTING = ("target", "prefix", "root", "python")
 _SOURCES = ("src", "source", "source-dir", "source-directory")
-_TRUE = ("1", "true", "yes", "on")
+TRUE = ("1", "true", "yes", "on")
 _LISTS = ("extra-index-url", "find-links", "constraint", "no-binary", "only-binary")
 _VARIABLES = {
     "cert": "SSL_CERT_FILE",
@@ -52,7 +52,7 @@ def parse(listing: str) -> PipSettings:
                 "Remove that setting. `pip config debug` shows the file that has it.",
             )
     words = [(name, word) for name in _LISTS for word in values.get(name, "").split()]
-    options = [flag for name, flag in _FLAGS.items() if values.get(name, "").lower() in _TRUE]
+    options = [flag for name, flag in _FLAGS.items() if values.get(name, "").lower() in TRUE]
     if values.get("keyring-provider") in ("subprocess", "import"):
         options.append("--keyring-provider=subprocess")
     variables = {_VARIABLES[n]: " ".join(values[n].split()) for n in _VARIABLES if n in values}

@@ -4,6 +4,8 @@ import re
 from enum import Enum
 from typing import NamedTuple
 
+from cudaenv.names import normalised
+
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _ADDED = re.compile(rf"(?m)^ \+ ({_NAME})(?:==(\S+))?")
 _REMOVED = re.compile(rf"(?m)^ - ({_NAME})(?:==(\S+))?")
@@ -60,12 +62,8 @@ class UvFailure(NamedTuple):
         return re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w/-])", self.reason) is not None
 
 
-def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def read_plan(output: str) -> UvPlan:
-    undated = set(map(_normalised, _UNDATED.findall(output)))
+    undated = set(map(normalised, _UNDATED.findall(output)))
     return UvPlan(dict(_ADDED.findall(output)), undated, dict(_REMOVED.findall(output)))
 
 

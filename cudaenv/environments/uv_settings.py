@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cudaenv.environments.indexes import Index, IndexUse
+from cudaenv.environments.pip_settings import TRUE
 from cudaenv.errors import FormatError
 from cudaenv.system import tomlfile, yamlfile
 
@@ -62,7 +63,7 @@ def _listed(settings: Mapping[str, Any], key: str) -> list[Any]:
 
 
 def in_users_files() -> list[Index]:
-    if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
+    if os.environ.get("UV_NO_CONFIG", "").lower() in TRUE:
         return []
     if named := os.environ.get("UV_CONFIG_FILE"):
         return in_file(Path(named).absolute())

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.system import files
 from cudaenv.versions import Version
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.catalog import package_names, source_builds
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.projects import source_packages, submodules
 from cudaenv.projects.dependencies import Line
 from cudaenv.projects.project import Project

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cudaenv.environments import uv_settings
 from cudaenv.errors import CudaenvError, UsageError, did_you_mean
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.projects import (
     candidates,
     combining,

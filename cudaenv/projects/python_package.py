@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects import candidates
 from cudaenv.projects.contents import FileContents

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cudaenv.catalog import source_builds
 from cudaenv.catalog.source_builds import BuiltWhen
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.projects import combining, python_package
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.dependencies import Line

@@ -12,6 +12,8 @@ from cudaenv.catalog import known_limits
 from cudaenv.environments import index_files
 from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, PipRequest
 from cudaenv.errors import CudaenvError, InstallerError
+from cudaenv.names import normalised
+from cudaenv.packages import pip_syntax
 from cudaenv.packages.frameworks import registry
 from cudaenv.projects import python_package
 from cudaenv.projects.locked_packages import LockedPackages
@@ -181,7 +183,7 @@ def _install_with_pip(
             f"only uv can take {own.package or 'packages'} from {own.url} alone, but {why}",
             "pip could install other code of the same name, so it is not used in uv's place.",
         )
-    installer.check_access(request.lines, set(map(index_files.name_in, request.lines)) - {""})
+    installer.check_access(request.lines)
     dated = f", and {request.day} holds only for common packages" if request.day else ""
     console.report(f"{why}\nSo pip is used{'' if job.locked else dated}.")
     before = package_list.versions(prefix)
@@ -278,7 +280,7 @@ def _lines_to_build(
     else:
         pins = _release_at_date(installer, request, package)
     lines = [*options, *(job.project.pip.hashed_lines(package.name)[:1] or [package.text])]
-    if not any(i.is_exclusive and i.package in ("", package.name) for i in installer.indexes):
+    if not any(i.is_exclusive and i.serves(package.name) for i in installer.indexes):
         return lines, pins
     if any("--hash" in line for line in lines):
         return [*lines, *installer.lines_for_all_indexes], pins
@@ -317,14 +319,12 @@ def _install_build_tools(
     """Those that are installed are left as they are: the framework is among them."""
     if job.locked:
         return
-    from cudaenv.packages import names, pip_syntax
-
     installed = package_list.versions(job.environment.prefix)
     stated = [*package.build_requires, "setuptools", "wheel"]
     missing = [
         text
         for text in stated
-        if (parsed := pip_syntax.parsed(text)) and names.normalised(parsed.name) not in installed
+        if (parsed := pip_syntax.parsed(text)) and normalised(parsed.name) not in installed
     ]
     if missing:
         tools = PipRequest([*_options(request), *missing], request.constraints, day=request.day)

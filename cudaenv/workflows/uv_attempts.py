@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from cudaenv.catalog import conda_substitutes, known_limits, release_dates
-from cudaenv.environments import conda_meta, index_access, index_files, uv_messages
+from cudaenv.environments import conda_meta, index_access, uv_messages
 from cudaenv.environments.indexes import IndexUse, expanded, has_login, without_credentials
 from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, PipRequest
 from cudaenv.environments.uv_messages import UvFailure, UvPlan, UvTrouble
@@ -64,7 +64,7 @@ class UvAttempts:
         """Each change is made only once, so this ends."""
         lines = self.request.lines
         # Before the plan too, which may build a package that another index has under that name.
-        self.installer.check_access(lines, set(map(index_files.name_in, lines)) - {""})
+        self.installer.check_access(lines)
         while True:
             try:
                 planned = self.installer.plan(self._with_limits())
@@ -160,7 +160,7 @@ class UvAttempts:
 
     def _has_own_source(self, name: str) -> bool:
         """Whether the project says which files of this package it trusts."""
-        is_tied = any(i.is_exclusive and i.package in ("", name) for i in self.installer.declared)
+        is_tied = any(i.is_exclusive and i.serves(name) for i in self.installer.declared)
         has_address = any("://" in d.line.text for d in self._stated(name))
         return is_tied or has_address or bool(self.job.project.pip.hashed_lines(name))
 

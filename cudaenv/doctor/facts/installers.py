@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from cudaenv.catalog import conda_builds
 from cudaenv.doctor.facts.values import Installers
 from cudaenv.environments import conda_meta
+from cudaenv.names import normalised
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.installed_packages import Installed
-from cudaenv.packages.names import normalised
 from cudaenv.packages.package import Package
 from cudaenv.packages.site import Distribution, Site
 from cudaenv.system import files

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.dependencies import Dependency, Line, Unknown, shortened

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.dependencies import Dependency, Line
 from cudaenv.projects.readers.base import ProjectReader, Role

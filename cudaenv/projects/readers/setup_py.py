@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 from cudaenv.errors import FormatError
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.dependencies import Dependency, Line, Unknown
 from cudaenv.projects.readers.base import ProjectReader, Role

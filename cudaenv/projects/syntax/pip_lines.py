@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from cudaenv.environments.indexes import Index
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import LONGEST_SPEC, is_for_this_platform, parsed
 from cudaenv.projects.dependencies import Dependency, Line, Unknown, refuse_template, shortened
 from cudaenv.system import yamlfile

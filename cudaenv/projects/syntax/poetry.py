@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from cudaenv.environments.indexes import Index, IndexUse
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.dependencies import Dependency, Line
 from cudaenv.projects.syntax import pip_lines

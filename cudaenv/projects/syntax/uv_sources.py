@@ -6,7 +6,7 @@ from typing import Any
 
 from cudaenv.environments import uv_settings
 from cudaenv.environments.indexes import Index, IndexUse
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects.dependencies import Line
 from cudaenv.projects.syntax import pip_lines

@@ -4,7 +4,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from cudaenv.catalog import known_limits
-from cudaenv.packages.names import normalised
+from cudaenv.names import normalised
 
 
 def broken(by_conda=False, **versions):
