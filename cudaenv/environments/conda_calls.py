@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cudaenv.environments import conda_history
+from cudaenv.environments import conda_secrets
 from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.environments.conda_places import conda_program
 from cudaenv.errors import CondaError, CudaenvError, CutShortError, InstallerError, UsageError
@@ -144,7 +144,7 @@ class Conda:
     ) -> CondaPlan:
         """What `install` would do."""
         try:
-            said = self._install(prefix, [*arguments, "--dry-run", "--json"], folder, variables)
+            said = self.install(prefix, [*arguments, "--dry-run", "--json"], folder, variables)
         except InstallerError as error:
             raise InstallerError(error.message, reason_in(error.output)) from None
         actions = json_in(said).get("actions", {})
@@ -156,18 +156,13 @@ class Conda:
 
     def install(
         self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
-    ) -> None:
-        """Changes a user's environment. Unlike `create`, it never deletes one."""
-        with conda_history.without_secrets(prefix):
-            self._install(prefix, arguments, folder, variables)
-
-    def _install(
-        self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
     ) -> str:
-        command = [self.program, "install", "--yes", "--prefix", str(prefix), *arguments]
+        """Changes a user's environment. Unlike `create`, it never deletes one."""
         # The caller has judged a frozen environment already, since micromamba does not.
         variables = {**os.environ, **variables, "CONDA_PROTECT_FROZEN_ENVS": "false"}
-        return change_environment(f"{self.name} install", command, folder, variables)
+        with conda_secrets.in_private_files(arguments) as (words, private):
+            command = [self.program, "install", "--yes", "--prefix", str(prefix), *words]
+            return change_environment(f"{self.name} install", command, folder, variables | private)
 
     @contextmanager
     def alone_in_cache(self, report: Callable[[str], None]) -> Iterator[None]:
@@ -193,14 +188,15 @@ class Conda:
     ) -> process.ProcessResult:
         """For work on what is cudaenv's own. `variables` are set on top of ours."""
         seconds = time_limit(seconds)
-        outcome = process.run_installer(
-            [self.program, *arguments],
-            seconds,
-            undo_seconds=_CLEAN_UP_SECONDS,
-            variables={**os.environ, **(variables or {})},
-            show=show,
-            umask=0o022,
-        )
+        with conda_secrets.in_private_files(arguments) as (words, private):
+            outcome = process.run_installer(
+                [self.program, *words],
+                seconds,
+                undo_seconds=_CLEAN_UP_SECONDS,
+                variables={**os.environ, **(variables or {}), **private},
+                show=show,
+                umask=0o022,
+            )
         if outcome.code is None:
             raise _no_answer(f"{self.name} {arguments[0]}", seconds)
         if outcome.code == 0 and "--json" not in arguments:

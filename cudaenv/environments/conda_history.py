@@ -1,14 +1,11 @@
 """conda-meta/history, where conda notes each command and the packages that it named."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cudaenv.system import files, masking
+from cudaenv.system import files
 
 NAME = "conda-meta/history"
-_COMMAND = re.compile(r"(?m)^# cmd: .*")
 _OURS = re.compile(r"(?m)^# cmd: .* install --yes --prefix ")
 _SPECS = re.compile(r"(?m)^# (?:update|install|create) specs: \[(.*)\]")
 _NAME_IN_SPEC = re.compile(r"""(?:^|, ?)u?['"](?:[^'"]*::)?([\w.+-]+)""")
@@ -19,17 +16,3 @@ def named_by_hand(prefix: Path) -> set[str]:
     entries = files.text_of(prefix / NAME).split("==> ")
     lists = (found for e in entries if not _OURS.search(e) for found in _SPECS.findall(e))
     return {name for specs in lists for name in _NAME_IN_SPEC.findall(specs)}
-
-
-@contextmanager
-def without_secrets(prefix: Path) -> Iterator[None]:
-    """Masks the commands that are noted meanwhile. Ours name channels, which may have passwords."""
-    earlier = len(files.text_of(prefix / NAME))
-    try:
-        yield
-    finally:
-        text = files.text_of(prefix / NAME)
-        ours = _COMMAND.sub(lambda command: masking.masked(command[0]), text[earlier:])
-        if ours != text[earlier:]:
-            with suppress(OSError):  # the installer's own failure says why
-                files.write(prefix / NAME, text[:earlier] + ours)

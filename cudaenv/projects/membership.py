@@ -33,6 +33,8 @@ class Membership(NamedTuple):
     channels: tuple[str, ...] = ()
     # A digest of the line or the index of each package that has a source of its own.
     sources: Mapping[str, str] = MappingProxyType({})
+    # Digests of the indexes and the hashed lines that the last finished sync followed.
+    safeguards: tuple[str, ...] = ()
     is_new: bool = False  # sync made the environment, and no sync has finished in it
     is_proven: bool = False  # its frameworks were imported after the last change
 
@@ -57,6 +59,7 @@ def read(environment: Environment) -> Membership | None:
             date.fromisoformat(record["day"]) if record.get("day") else None,
             _without_addresses(record.get("channels", ())),
             dict(record.get("sources", {})),
+            tuple(record.get("safeguards", ())),
             record.get("is_new", False),
             record.get("is_proven", False),
         )
@@ -100,6 +103,7 @@ def write(environment: Environment, member: Membership) -> None:
             "day": member.day and str(member.day),
             "channels": _without_addresses(member.channels),
             "sources": dict(member.sources),
+            "safeguards": member.safeguards,
             "is_new": member.is_new,
             "is_proven": member.is_proven,
         },

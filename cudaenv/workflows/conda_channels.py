@@ -27,5 +27,5 @@ def options(project: Project, program: Conda, more: Sequence[str] = ()) -> list[
     own, is_alone = _own_channels(project, program)
     # `conda env create` expands the variables in a channel, and `conda install` does not.
     channels = map(os.path.expandvars, dict.fromkeys([*own, *more]))
-    words = [word for channel in channels for word in ("-c", channel)]
+    words = [f"--channel={channel}" for channel in channels]
     return [*words, "--override-channels"] if is_alone else words

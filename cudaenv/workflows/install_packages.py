@@ -25,6 +25,7 @@ from cudaenv.workflows import (
 from cudaenv.workflows.install_job import InstallJob, OtherPythonError
 
 _MOST_PYTHONS = 3
+_UNFINISHED = "The environment is unfinished until a sync succeeds. The lock is unchanged."
 
 
 def install(
@@ -133,9 +134,9 @@ def _restore(
             job.console.report("Putting back the earlier pip packages")
             install_pip.put_back(job, [p for p in pip_pins if package_list.split(p)[0] in changed])
     except (CudaenvError, OSError) as error:
-        return f"Some earlier packages could not be put back: {error}"
+        return f"Some earlier packages could not be put back: {error}\n{_UNFINISHED}"
     if not may_be_whole or sync_record.read(project, environment).incomplete_before is not None:
-        return "The environment is unfinished until a sync succeeds. The lock is unchanged."
+        return _UNFINISHED
     sync_record.end_changes(project, environment)
     return "The environment has its earlier versions, and the lock is unchanged."
 

@@ -95,6 +95,9 @@ def changes(job: InstallJob, from_conda: list[str]) -> list[str]:
 
 def put_back(job: InstallJob, pins: Sequence[str]) -> None:
     """In the same way as they were installed, so that each comes from its own index."""
+    earlier = sync_record.read(job.project, job.environment).safeguards
+    if not set(earlier) <= set(sync_record.safeguards_of(job.project)):
+        raise CudaenvError("an index or a hash that they were installed with is no longer stated")
     job = job._replace(locked=LockedPackages(None, None, "", "", pip=tuple(pins)))
     options = _options(PipRequest(stages_of(job.project, None).first))
     lines = [line for line in options if _SERVER_OPTION.match(line)]
@@ -241,7 +244,7 @@ def _build(
         is_built = False
         if not package.needs_framework:
             with job.console.working(f"{verb} {label}"):
-                is_built = _builds_in_isolation(installer, lines, pins, options)
+                is_built = _builds_in_isolation(job, installer, package, lines, pins, options)
         if not is_built:
             _install_build_tools(job, installer, request, package)
             with job.console.working(f"{verb} {label} in the environment"):
@@ -298,10 +301,23 @@ def _release_at_date(
 
 
 def _builds_in_isolation(
-    installer: PipInstaller, lines: list[str], pins: list[str], options: list[str]
+    job: InstallJob,
+    installer: PipInstaller,
+    package: SourcePackage,
+    lines: list[str],
+    pins: list[str],
+    options: list[str],
 ) -> bool:
+    # pip would take a private build tool's namesake from the public index.
+    needs_uv = any(index.is_exclusive for index in installer.indexes)
+    is_fetched_by_pip = checkouts.is_made_for(package) and not package.folder
     try:
-        installer.install_with_pip(lines, pins, *options)
+        if needs_uv and not is_fetched_by_pip and not _why_not_uv(job, installer):
+            installer.check_access([*lines, *package.build_requires])
+            request = PipRequest(lines, pins, with_dependencies=False)
+            installer.install(request, installer.plan(request))
+        else:
+            installer.install_with_pip(lines, pins, *options)
     except InstallerError:
         return False
     return True

@@ -225,7 +225,15 @@ def _update_packages(run: SyncRun) -> bool:
         raise
     sync_record.end_changes(project, environment)
     choices = sync_record.choices_of(run.plan)
-    sync_record.update(project, environment, inputs=project.digest, choices=choices, is_new=False)
+    safeguards = sync_record.safeguards_of(project)
+    sync_record.update(
+        project,
+        environment,
+        inputs=project.digest,
+        choices=choices,
+        safeguards=safeguards,
+        is_new=False,
+    )
     return True
 
 

@@ -63,6 +63,14 @@ def has_source(record: Membership, name: str, source: str) -> bool:
     return record.sources.get(name) == _digest(source)
 
 
+def safeguards_of(project: Project) -> tuple[str, ...]:
+    """What the project says about the files that it trusts."""
+    pip = project.pip
+    stated = [line.text for line in (*pip.indexes, *(d.line for d in pip.hashed))]
+    stated += [f"{index.url} {index.use.value} {index.package}" for index in pip.declared]
+    return tuple(sorted(set(map(_digest, stated))))
+
+
 def _digest(source: str) -> str:
     """The text itself may have a secret, and a new password makes no new source."""
     return hashlib.sha256(ascii(without_credentials(source)).encode()).hexdigest()[:16]

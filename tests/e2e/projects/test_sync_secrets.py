@@ -172,3 +172,27 @@ def test_a_lock_cannot_send_a_variable_anywhere(user, server):
         lock.write(f"  - tool @ {address}\n")
     user.fails("sync", folder, "--locked", env={"TOKEN": SECRET})
     assert server.asked == []
+
+
+@pytest.mark.parametrize("conda", ["micromamba", pytest.param("conda", marks=pytest.mark.real)])
+@pytest.mark.parametrize("place", ["channel", "package", "cudaenv's channel"])
+def test_other_users_see_no_secret_on_condas_command_line(user, server, place, conda):
+    lab = f"http://me:{SECRET}@127.0.0.1:{server.server_port}/tree/lab"
+    # Each program passes on the password of only one of these forms.
+    spec = f"{lab}/linux-64/tool-1-0.tar.bz2" if conda == "conda" else f"{lab}::tool=1"
+    texts = {
+        "channel": channel(lab.replace(SECRET, "${X}")),
+        "package": {"environment.yml": f"dependencies: ['{spec}']"},
+        "cudaenv's channel": {"environment.yml": "channels: [nodefaults]\ndependencies: [tool=1]"},
+    }
+    if place == "cudaenv's channel":
+        write(user.root / "site.yml", f"channel: {lab}\n")
+    seen = user.root / "command-lines"
+    script = f'#!/bin/sh\necho "$@" >> {seen}\nexec {material.program(conda)} "$@"\n'
+    user.variables["CUDAENV_CONDA"] = write(user.root / "watched" / conda, script, 0o755)
+    own = write(user.root / "own/condarc", f"pkgs_dirs: [{user.root}/own/cache]\n")
+    variables = {"X": SECRET, "CONDARC": own, "CONDA_PKGS_DIRS": None}
+    user("sync", projects.make(user.home / "paper", texts[place]), env=variables)
+    assert "install" in seen.read_text() and SECRET not in seen.read_text()
+    assert small_packages.installed(user.envs / "paper") == ["tool-1-0"]
+    assert list(own.parent.glob("cache/**/tool-1-0")), "the user's own CONDARC still holds"

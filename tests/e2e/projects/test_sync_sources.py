@@ -206,3 +206,37 @@ def test_a_conda_package_of_a_named_channel_comes_from_nowhere_else(user, index)
     for line in ("numpy=1.22", "tool=1=h1234_0"):
         user.fails("sync", project(user, conda=f"'file://{user.root}/lab::{line}'"))
     assert not (user.envs / "paper").exists()
+
+
+@pytest.mark.parametrize("safeguard", ["index", "hash"])
+def test_a_roll_back_takes_nothing_that_the_earlier_lines_forbade(user, index, private, safeguard):
+    private.add("tool", "1.0", "2019-01-01", files={"tool.py": "version = 'ours'"})
+    lines = [f"-i {private.url}", "tool==1.0"]
+    if safeguard == "hash":
+        index.add("tool", "1.0", "2019-01-01", files={"tool.py": "version = 'ours'"})
+        digest = index.listed["tool"][0]["hashes"]["sha256"]
+        lines = [f"tool==1.0 --hash=sha256:{digest}"]
+    folder = project(user, *lines)
+    user("sync", folder)
+    index.listed.clear()
+    index.add("tool", "1.0", "2019-01-01", files={"tool.py": "version = 'public'"})
+    index.add("tool", "2.0", "2019-01-01", files={"tool.py": "version = 'asked for'"})
+    for build_tool in ("setuptools", "wheel"):
+        index.add(build_tool, "1", "2019-01-01")
+    projects.make(folder / "broken", source_tree("broken", "1", "raise SystemExit(1)"))
+    said = user.fails("sync", project(user, "tool==2.0", "-e ./broken"))
+    assert imported(user, user.envs / "paper", "tool") == "asked for"
+    assert "could not be put back" in said and "unfinished" in user("status", "paper").err
+
+
+def test_a_build_tool_comes_from_the_first_index_too(user, index, private):
+    index.add("builder", "9.0", "2019-01-01", files={"builder.py": "origin = 'public'"})
+    private.add("builder", "1.0", "2019-01-01", files={"builder.py": "origin = 'ours'"})
+    note = f"import builder; open('{user.root}/built-with', 'a').write(builder.origin + ' ')"
+    files = source_tree("lib", "1", note)
+    files["pyproject.toml"] = files["pyproject.toml"].replace("= []", '= ["builder"]')
+    folder = declaring(user, private, {"requirements.txt": "-e ./lib\n", "uv.toml": UV_INDEX})
+    projects.make(folder / "lib", files)
+    user("sync", folder)
+    assert set((user.root / "built-with").read_text().split()) == {"ours"}
+    assert imported(user, user.envs / "paper", "lib") == "1"
