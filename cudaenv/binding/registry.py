@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.binding import lockfile
+from cudaenv.binding import binding_lock
 from cudaenv.components import stores
 from cudaenv.environments import lookup
 from cudaenv.environments.base import Environment
@@ -45,7 +45,7 @@ def remember(environment: Environment, coming: Iterable[Path] = ()) -> None:
     """With what it is bound to, or is about to be: if it is moved, only this is left."""
     prefix, paths = environment.prefix, set(coming)
     with suppress(FormatError):
-        if binding := lockfile.read(environment.lockfile):
+        if binding := binding_lock.read(environment.lockfile):
             paths |= {pin.path for pin in binding.components.values()}
     folder = identity(prefix)
     content = {"environment": str(prefix), "identity": folder, "uses": sorted(map(str, paths))}
@@ -62,12 +62,12 @@ def _last_lockfile(environment: Environment) -> Path:
 def keep_last_binding(environment: Environment, binding: Binding) -> None:
     """uv and Poetry delete a venv and make it again unasked, and its lockfile goes with it."""
     with suppress(OSError):
-        files.write(_last_lockfile(environment), lockfile.dumps(binding))
+        files.write(_last_lockfile(environment), binding_lock.dumps(binding))
 
 
 def last_binding(environment: Environment) -> Binding | None:
     with suppress(FormatError):
-        return lockfile.read(_last_lockfile(environment))
+        return binding_lock.read(_last_lockfile(environment))
     return None
 
 
@@ -96,7 +96,7 @@ def all_environments() -> list[Environment]:
 def bindings() -> Iterator[tuple[Environment, Binding]]:
     for environment in all_environments():
         with suppress(FormatError):
-            if binding := lockfile.read(environment.lockfile):
+            if binding := binding_lock.read(environment.lockfile):
                 yield environment, binding
 
 

@@ -54,10 +54,10 @@ def _prefix_in_hook(environment: Environment) -> Path | None:
 def _prefix_in_lockfile(environment: Environment) -> Path | None:
     if not os.path.lexists(environment.lockfile):
         return None
-    from cudaenv.binding import lockfile
+    from cudaenv.binding import binding_lock
 
     try:
-        binding = lockfile.read(environment.lockfile)
+        binding = binding_lock.read(environment.lockfile)
     except FormatError:
         return None  # the commands that need the lockfile report its damage
     return binding.environment if binding else None

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudaenv.binding import lockfile, registry, scripts, start_hook, view
+from cudaenv.binding import binding_lock, registry, scripts, start_hook, view
 from cudaenv.components import kinds
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError, FormatError, NewerFormatError
@@ -35,7 +35,7 @@ class Switched(NamedTuple):
 def previous_binding(environment: Environment) -> Binding | None:
     """A damaged lockfile counts as none. One of a newer format stops the work."""
     try:
-        return lockfile.read(environment.lockfile)
+        return binding_lock.read(environment.lockfile)
     except NewerFormatError:
         raise
     except FormatError:
@@ -123,7 +123,7 @@ def _spare_name(environment: Environment, stem: str) -> Path:
 
 def bind(environment: Environment, proposal: "Proposal") -> Switched:
     prefix, binding = environment.prefix, proposal.binding
-    tools, lock_text = kinds.tools_in_view(), lockfile.dumps(binding)
+    tools, lock_text = kinds.tools_in_view(), binding_lock.dumps(binding)
     with editing(environment):
         previous = previous_binding(environment)
         in_the_way = [

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from cudaenv.binding import lockfile, relocation
+from cudaenv.binding import binding_lock, relocation
 from cudaenv.components import kinds
 from cudaenv.doctor.facts import activation
 from cudaenv.environments.activation import inherited
@@ -63,7 +63,7 @@ def _answer(soname: str, lookup: Lookup, others: Iterable[Place], view: str) -> 
 
 
 def explain(environment: Environment, library: str) -> list[LibraryAnswer]:
-    binding, disk = lockfile.read(environment.lockfile), FileCache()
+    binding, disk = binding_lock.read(environment.lockfile), FileCache()
     relocation.check_not_moved(environment)
     view = str(environment.views / binding.view) if binding else ""
     variables = activation.simulate(environment, binding, inherited()).variables

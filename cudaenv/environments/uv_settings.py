@@ -9,7 +9,7 @@ from typing import Any
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.environments.pip_settings import TRUE
 from cudaenv.errors import FormatError
-from cudaenv.system import tomlfile, yamlfile
+from cudaenv.system import textfile, tomlfile
 
 NAME = "uv.toml"
 _EXTRA_VARIABLES = ("UV_INDEX", "UV_EXTRA_INDEX_URL")
@@ -38,7 +38,7 @@ def index_of(table: Mapping[str, Any], use: IndexUse, folder: Path) -> Index:
 def in_file(path: Path) -> list[Index]:
     if not os.path.isfile(path):
         return []
-    top = tomlfile.parse(path, yamlfile.read_text(path))
+    top = tomlfile.parse(path, textfile.read(path))
     try:
         settings = top | top.get("pip", {})
         use = use_of_extras(settings)

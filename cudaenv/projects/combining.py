@@ -14,10 +14,10 @@ from cudaenv.packages.frameworks.implied import PipIndexes, UnknownReleaseError
 from cudaenv.projects import candidates, main_file, ranges
 from cudaenv.projects.candidates import Candidate
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line
 from cudaenv.projects.readers import registry
 from cudaenv.projects.readers.base import Role
-from cudaenv.system import yamlfile
+from cudaenv.projects.requirement import Line, Requirement
+from cudaenv.system import textfile
 
 _log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def add_lock(main: FileContents, folder: Path) -> None:
         main.locked_on = lock.locked_on
 
 
-def _not_allowed(required: list[Dependency], locked: list[Dependency]) -> Line | None:
+def _not_allowed(required: list[Requirement], locked: list[Requirement]) -> Line | None:
     """The first requirement that none of the locked versions meets."""
     versions: dict[str, list[str]] = {}
     for pin in locked:
@@ -88,8 +88,8 @@ def add_python_version_file(main: FileContents, folder: Path) -> None:
     path = folder / ".python-version"
     if os.path.isfile(path):
         with mistakes_as_warnings(main):
-            if match := re.match(r"\s*(?:cpython[-@])?([23]\.\d\d?)\b", yamlfile.read_text(path)):
-                main.python_used = Dependency(Line(path, 1, match[1]), "python", f"=={match[1]}.*")
+            if match := re.match(r"\s*(?:cpython[-@])?([23]\.\d\d?)\b", textfile.read(path)):
+                main.python_used = Requirement(Line(path, 1, match[1]), "python", f"=={match[1]}.*")
 
 
 def names_gpu_framework(contents: FileContents) -> bool:

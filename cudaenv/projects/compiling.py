@@ -12,8 +12,8 @@ from typing import NamedTuple
 from cudaenv.catalog import package_names, source_builds
 from cudaenv.names import normalised
 from cudaenv.projects import source_packages, submodules
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.project import Project
+from cudaenv.projects.requirement import Line
 from cudaenv.system import files
 
 _log = logging.getLogger(__name__)

@@ -1,11 +1,13 @@
 """What a project's file states. Each fact keeps the line that it came from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.projects.dependencies import Dependency, Line
-from cudaenv.projects.syntax.pip_lines import Requirements
+from cudaenv.projects.requirement import Line, Requirement
+from cudaenv.projects.syntax.pip_lines import PipLines
 from cudaenv.versions import Version
 
 
@@ -23,26 +25,36 @@ class StatedDay(NamedTuple):
     day: date
 
 
+class OtherLock(NamedTuple):
+    """Another tool's lock. Its versions are among the constraints."""
+
+    path: Path
+    hashes: Mapping[tuple[str, str], tuple[str, ...]]  # SHA-256 in hex, by name and version
+    addresses: Mapping[str, str]  # by name: a repository at its commit, or an archive
+
+
 @dataclass(kw_only=True)
 class FileContents:
     name: str = ""  # of the environment
     channels: list[Line] = field(default_factory=list)
-    conda: list[Dependency] = field(default_factory=list)
-    pip: Requirements = field(default_factory=Requirements)
+    conda: list[Requirement] = field(default_factory=list)
+    pip: PipLines = field(default_factory=PipLines)
     variables: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    python_limits: list[Dependency] = field(default_factory=list)  # such as requires-python
-    python_used: Dependency | None = None  # the authors' own, which is not a requirement
+    python_limits: list[Requirement] = field(default_factory=list)  # such as requires-python
+    python_used: Requirement | None = None  # the authors' own, which is not a requirement
     image: BaseImage | None = None
     locked_on: StatedDay | None = None  # the newest upload in a lock
+    lock: OtherLock | None = None
     # For the files that define a Python package:
     package_line: Line | None = None  # shows that pip can install the folder
     package_name: str = ""
     build_requires: list[str] = field(default_factory=list)
     extras: dict[str, list[Line]] = field(default_factory=dict)  # pip's lines for each
+    groups: set[str] = field(default_factory=set)  # the extras that are dependency groups
 
     @property
-    def dependencies(self) -> list[Dependency]:
+    def dependencies(self) -> list[Requirement]:
         return [*self.conda, *self.pip.dependencies]
 
     @property

@@ -8,8 +8,8 @@ from datetime import date, datetime, timezone
 from pathlib import Path
 
 from cudaenv.projects.contents import StatedDay
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.readers import registry
+from cudaenv.projects.requirement import Line
 from cudaenv.system import files, git
 
 _log = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from cudaenv.errors import FormatError
 from cudaenv.packages.pip_syntax import parsed
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.project import Project
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import docker_images, install_commands, shell_words
 from cudaenv.projects.syntax.install_commands import Installer
-from cudaenv.system import files, yamlfile
+from cudaenv.system import files, textfile
 from cudaenv.versions import Version
 
 _MOST_QUOTED = 12
@@ -96,7 +96,7 @@ def _lines(folder: Path, scripts: tuple[Path, ...]) -> list[tuple[bool, Line]]:
         with suppress(FormatError):
             is_in_setup = path.suffix == ".sh" or path.name.lower().startswith("install")
             is_code = path.suffix == ".sh"
-            for number, text in enumerate(yamlfile.read_text(path).split("\n"), 1):
+            for number, text in enumerate(textfile.read(path).split("\n"), 1):
                 is_code ^= text.lstrip().startswith("```")
                 if text.startswith("#") and not is_code:
                     is_in_setup = _SETUP_HEADING.search(text) is not None

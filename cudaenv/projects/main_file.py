@@ -9,10 +9,10 @@ from cudaenv.errors import FormatError
 from cudaenv.projects import python_package
 from cudaenv.projects.candidates import Candidate
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.readers import registry
 from cudaenv.projects.readers.base import Role
 from cudaenv.projects.readers.other_formats import UnknownFormatError
+from cudaenv.projects.requirement import Line
 
 _log = logging.getLogger(__name__)
 

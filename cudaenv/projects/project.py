@@ -19,9 +19,9 @@ from cudaenv.projects import (
     source_packages,
 )
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.main_file import FileChoice
 from cudaenv.projects.readers.base import Role
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.settings import ProjectSettings
 from cudaenv.projects.source_packages import SourcePackage
 

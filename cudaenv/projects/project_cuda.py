@@ -17,9 +17,9 @@ from cudaenv.packages.frameworks.base import Framework
 from cudaenv.packages.frameworks.implied import PipIndexes, UnknownReleaseError
 from cudaenv.packages.source_values import cuda_in, first_cuda_in
 from cudaenv.projects import ranges
-from cudaenv.projects.dependencies import Line, Unknown
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
+from cudaenv.projects.requirement import Line, Unknown
 from cudaenv.versions import Version
 
 _log = logging.getLogger(__name__)

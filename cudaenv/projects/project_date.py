@@ -12,9 +12,9 @@ from cudaenv.errors import CudaenvError, UsageError
 from cudaenv.packages.frameworks import registry
 from cudaenv.projects import git_history, ranges
 from cudaenv.projects.contents import StatedDay
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
+from cudaenv.projects.requirement import Line
 
 _log = logging.getLogger(__name__)
 

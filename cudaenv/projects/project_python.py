@@ -12,9 +12,9 @@ from cudaenv.errors import UsageError
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.implied import UnknownReleaseError
 from cudaenv.projects import project_date, ranges
-from cudaenv.projects.dependencies import Dependency
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
+from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 
 _log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def objections(project: Project, python: ProjectPython, day: date | None) -> Ite
             yield f"{wheels.release} has no wheels for Python {series}"
 
 
-def _choose(project: Project, limits: list[Dependency], day: date | None) -> tuple[Version, str]:
+def _choose(project: Project, limits: list[Requirement], day: date | None) -> tuple[Version, str]:
     released = {release.version: release.day for release in release_dates.pythons()}
     allowed = list(released)
     for limit in limits:
@@ -116,7 +116,7 @@ def _nearest(allowed: list[Version], usual: Version) -> Version:
     return max((python for python in allowed if python <= usual), default=min(allowed))
 
 
-def allows(limit: Dependency, python: Version) -> bool:
+def allows(limit: Requirement, python: Version) -> bool:
     """Whether some release of a series such as 3.9 is within the limit."""
     named = re.findall(rf"(?<![\d.]){re.escape(str(python.series))}\.\d+", limit.bounds)
     texts = [str(python)] if len(python.parts) > 2 else [f"{python}.0", f"{python}.99", *named]

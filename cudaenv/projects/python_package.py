@@ -9,9 +9,9 @@ from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects import candidates
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.readers import registry
 from cudaenv.projects.readers.base import Role
+from cudaenv.projects.requirement import Line
 
 _log = logging.getLogger(__name__)
 

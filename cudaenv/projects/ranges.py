@@ -14,7 +14,7 @@ from cudaenv.catalog.release_dates import DatedRelease
 from cudaenv.packages import pip_syntax
 from cudaenv.packages.frameworks.implied import UnknownReleaseError
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line
+from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.projects.syntax import matchspec
 from cudaenv.versions import Version
 
@@ -27,7 +27,7 @@ _PIN = re.compile(r"(===?|=|)v?([0-9]{1,9}(?:\.[0-9]{1,9})*)(\.?\*|[.+]?[a-z][\w
 class PackageLines:
     """The requirements and constraints that hold for one package at once."""
 
-    parts: tuple[Dependency, ...]
+    parts: tuple[Requirement, ...]
     day: date | None = None  # of the packages that pip may take. None is today
     is_one_alternative: bool = False  # other lines hold for another Python
 
@@ -110,7 +110,7 @@ class PackageLines:
             raise UnknownReleaseError("cudaenv does not understand its version") from None
 
 
-def allows(dependency: Dependency, version: str) -> bool:
+def allows(dependency: Requirement, version: str) -> bool:
     """Whether one line allows a release, in any build. What is not understood allows all."""
     try:
         if dependency.by_conda:
@@ -153,9 +153,11 @@ def _python(project: FileContents) -> str | None:
     return str(pin.series) if pin and len(pin.parts) > 1 else None
 
 
-def _by_name(dependencies: Iterable[Dependency], python: str | None) -> dict[str, list[Dependency]]:
+def _by_name(
+    dependencies: Iterable[Requirement], python: str | None
+) -> dict[str, list[Requirement]]:
     """Without repeated lines, and without the lines for another Python."""
-    found: dict[str, dict[str, Dependency]] = {}
+    found: dict[str, dict[str, Requirement]] = {}
     for d in dependencies:
         same = found.setdefault(d.name, {})
         if d.line.text in same:
@@ -192,14 +194,14 @@ def packages(
 
 
 def _for_each_python(
-    required: list[Dependency], constraints: list[Dependency]
-) -> Iterator[tuple[Dependency, ...]]:
+    required: list[Requirement], constraints: list[Requirement]
+) -> Iterator[tuple[Requirement, ...]]:
     """Lines with different markers may be alternatives, which never hold together."""
     lines = [*required, *constraints]
     if len(lines) > MOST_CONDITIONS or not any(d.marker for d in lines):
         yield tuple(lines)
         return
-    found: dict[tuple[Dependency, ...], None] = {}
+    found: dict[tuple[Requirement, ...], None] = {}
     for python in reversed(pip_syntax.PYTHONS):
         holding = tuple(d for d in lines if not d.marker or _holds(d.marker, python))
         if holding and holding[0] in required:

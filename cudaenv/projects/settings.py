@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cudaenv.model import Kind, Request
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax.yaml_lines import line_of
 from cudaenv.system import yamlfile
 

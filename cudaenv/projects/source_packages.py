@@ -11,10 +11,10 @@ from cudaenv.catalog.source_builds import BuiltWhen
 from cudaenv.names import normalised
 from cudaenv.projects import combining, python_package
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.system import files
-from cudaenv.system.yamlfile import LARGEST_FILE
+from cudaenv.system.textfile import LARGEST_FILE
 
 _MOST_FOLDERS = 50
 _LOCAL = re.compile(

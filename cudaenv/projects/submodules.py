@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.project import Project
+from cudaenv.projects.requirement import Line
 from cudaenv.system import files
-from cudaenv.system.yamlfile import LARGEST_FILE
+from cudaenv.system.textfile import LARGEST_FILE
 
 _DEEPEST = 3
 _MOST_IN_A_FILE = 200

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from cudaenv.errors import FormatError, NewerFormatError, did_you_mean
-from cudaenv.system import files
+from cudaenv.system import textfile
 from cudaenv.versions import Version
 
-LARGEST_FILE = 1 << 20
 _DEEPEST = 30
 _USUAL_CAUSES = {
     "\xa0": "It has a no-break space, probably pasted from a web page. Type a normal space there.",
@@ -19,22 +17,6 @@ _USUAL_CAUSES = {
     "": "Check the indentation (spaces, not tabs), and quote values that have : or { in them.",
 }
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
-def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
-    """A file that a person typed, on any system."""
-    try:
-        data = files.read_bytes(path, largest + 1)
-    except OSError as error:
-        raise FormatError(f"cannot read {path}: {error.strerror}", "Check the path.") from None
-    if len(data) > largest:
-        raise FormatError(
-            f"{path} is larger than {largest >> 20} MiB", "Check that it is the right file."
-        )
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Both codecs are built in: root may read this as a user who cannot import from root's Python.
-    text = data.decode("utf-16" if utf16 else "utf-8", "replace").removeprefix("\ufeff")
-    return "\n".join(text.splitlines()) + "\n"
 
 
 class Node:
@@ -121,7 +103,7 @@ class Node:
 
 
 def load(path: Path, with_paths: bool = False) -> Node:
-    return parse(read_text(path), path, with_paths)
+    return parse(textfile.read(path), path, with_paths)
 
 
 def parse(text: str, path: Path, with_paths: bool = False) -> Node:
@@ -173,7 +155,7 @@ def _compose(events: Iterator[Any], path: Path) -> Node:
                 )
             node, size = anchors[event.anchor]
             repeated += size
-            if repeated > LARGEST_FILE // 4:
+            if repeated > textfile.LARGEST_FILE // 4:
                 problem = "its aliases repeat more than 256 KiB of text"
                 raise Node(path, line, "").fail(problem, "Remove the aliases.")
         else:

@@ -4,7 +4,7 @@ import re
 
 from cudaenv.catalog import conda_substitutes
 from cudaenv.environments.conda_messages import CondaFailure
-from cudaenv.projects.dependencies import Dependency
+from cudaenv.projects.requirement import Requirement
 from cudaenv.workflows.conda_request import CondaRequest
 from cudaenv.workflows.install_job import InstallJob
 
@@ -29,7 +29,7 @@ def loosen(job: InstallJob, request: CondaRequest, failure: CondaFailure) -> boo
     return _drop_builds(job, request, missing) or _substitute(job, request, missing)
 
 
-def _drop_builds(job: InstallJob, request: CondaRequest, missing: list[Dependency]) -> bool:
+def _drop_builds(job: InstallJob, request: CondaRequest, missing: list[Requirement]) -> bool:
     """An export's builds belong to one channel, so they are all dropped together."""
     built = [
         d
@@ -47,12 +47,12 @@ def _drop_builds(job: InstallJob, request: CondaRequest, missing: list[Dependenc
     return True
 
 
-def _channel_in(dependency: Dependency) -> str:
+def _channel_in(dependency: Requirement) -> str:
     """With its two colons."""
     return "".join(dependency.line.text.rpartition("::")[:2])
 
 
-def _substitute(job: InstallJob, request: CondaRequest, missing: list[Dependency]) -> bool:
+def _substitute(job: InstallJob, request: CondaRequest, missing: list[Requirement]) -> bool:
     substitutes = {d: conda_substitutes.of_package(d.name) for d in request.specs}
     groups = {substitutes[d].group for d in missing if substitutes[d].pip_name} - {""}
     moving = [d for d in request.specs if d in missing or substitutes[d].group in groups]
@@ -78,7 +78,7 @@ def _substitute(job: InstallJob, request: CondaRequest, missing: list[Dependency
     return True
 
 
-def _for_pip(dependency: Dependency) -> str:
+def _for_pip(dependency: Requirement) -> str:
     """Empty if pip is not known to have the package, or cannot say this range."""
     name = conda_substitutes.of_package(dependency.name).pip_name
     clauses = []

@@ -10,8 +10,8 @@ from cudaenv.catalog import cuda, packages
 from cudaenv.environments.conda_calls import Conda
 from cudaenv.machine import host
 from cudaenv.projects import ranges
-from cudaenv.projects.dependencies import Dependency
 from cudaenv.projects.project import Project
+from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 from cudaenv.workflows import install_job, package_list
 from cudaenv.workflows.install_job import InstallJob
@@ -26,7 +26,7 @@ _SETUPTOOLS_WITH_PTH = Version((49, 2))
 
 @dataclass
 class CondaRequest:
-    specs: dict[Dependency, str]  # the project's lines, as they are asked for
+    specs: dict[Requirement, str]  # the project's lines, as they are asked for
     added: list[str]
     limits: list[str]  # by date; they are given up where the channels have no such release
     for_pip: list[str] = field(default_factory=list)

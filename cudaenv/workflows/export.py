@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.binding import commands, exports, lockfile, relocation, switch
+from cudaenv.binding import binding_lock, commands, exports, relocation, switch
 from cudaenv.binding.exports import Format
 from cudaenv.doctor.facts import kernels
 from cudaenv.environments import activation
@@ -41,7 +41,7 @@ def _why_no_note(environment: Environment, force: bool) -> Note | None:
 
 
 def prepare(environment: Environment, kind: Format, force: bool) -> Export:
-    binding = lockfile.read(environment.lockfile)
+    binding = binding_lock.read(environment.lockfile)
     if binding is None:
         raise CudaenvError(
             f"{environment.name} has no binding to export",

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from cudaenv.errors import FormatError, UsageError
-from cudaenv.system import yamlfile
+from cudaenv.system import textfile
 
 MOST = 10_000
 _NAME = re.compile(r"([\w.-]+@)?[\w:][\w.:%-]*", re.ASCII)
@@ -60,7 +60,7 @@ def read(path: Path) -> list[str]:
     """The first word of each line."""
     names: dict[str, None] = {}
     hint = "Write one host, or one range such as gpu[01-08], on each line."
-    for number, line in enumerate(yamlfile.read_text(path).splitlines(), 1):
+    for number, line in enumerate(textfile.read(path).splitlines(), 1):
         for word in line.partition("#")[0].split()[:1]:
             try:
                 names |= dict.fromkeys(parse(word))

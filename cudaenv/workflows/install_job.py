@@ -11,9 +11,9 @@ from cudaenv.catalog.known_limits import BrokenLimit, LimitEffect
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError, InstallerError, LockedPackagesError
 from cudaenv.projects import ranges
-from cudaenv.projects.dependencies import Dependency, Line
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.projects.project import Project
+from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.system import masking
 from cudaenv.versions import Version
 from cudaenv.workflows.console import Console
@@ -101,7 +101,7 @@ class InstallJob(NamedTuple):
         return LockedPackagesError(error.message, error.hint) if self.locked else error
 
 
-def _demands(dependency: Dependency, allowed: str) -> bool:
+def _demands(dependency: Requirement, allowed: str) -> bool:
     """Whether a line of the project rules out every release below a limit such as <2."""
     limit = Version.find(allowed)
     floor = Version.find(dependency.bounds) if dependency.bounds[:1] not in "<!" else None
@@ -123,7 +123,7 @@ def end_of(output: str) -> list[str]:
     return [*list(dict.fromkeys(errors))[: _SHOWN_LINES // 3], _MORE, *end]
 
 
-def limits_at(dependencies: Iterable[Dependency], day: date | None) -> dict[str, str]:
+def limits_at(dependencies: Iterable[Requirement], day: date | None) -> dict[str, str]:
     """An upper limit for each open range that the catalog has dates for."""
     limits = {}
     for dependency in dependencies:

@@ -16,7 +16,7 @@ from cudaenv.names import normalised
 from cudaenv.packages import pip_syntax
 from cudaenv.packages.frameworks import registry
 from cudaenv.projects import python_package
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.workflows import checkouts, half_installed, install_job, package_list, sync_record
 from cudaenv.workflows.install_job import InstallJob

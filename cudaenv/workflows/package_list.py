@@ -14,7 +14,7 @@ from cudaenv.environments.indexes import VARIABLE, without_credentials
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.packages import site
 from cudaenv.packages.site import Distribution
-from cudaenv.projects.locked_packages import CONDA_PIN, PIP_PIN, LockedPackages
+from cudaenv.projects.lock.locked_packages import CONDA_PIN, PIP_PIN, LockedPackages
 from cudaenv.projects.project import Project
 from cudaenv.system import files, masking
 from cudaenv.versions import Version

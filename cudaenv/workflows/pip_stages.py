@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudaenv.environments.indexes import VARIABLE, without_credentials
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.projects.project import Project
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.workflows import package_list

@@ -15,9 +15,9 @@ from cudaenv.environments.conda import CondaEnvironment
 from cudaenv.environments.conda_calls import Conda
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError
-from cudaenv.projects import membership
-from cudaenv.projects.membership import Membership
+from cudaenv.projects import project_record
 from cudaenv.projects.project import Project
+from cudaenv.projects.project_record import ProjectRecord
 from cudaenv.system import files
 from cudaenv.workflows import project_lookup, uv_project
 from cudaenv.workflows.console import Console
@@ -131,7 +131,7 @@ def open_for_changes(
 @contextmanager
 def _given_back_on_failure(environment: Environment) -> Iterator[None]:
     """If it is as it was, a second try must ask again."""
-    path = environment.state / membership.NAME
+    path = environment.state / project_record.NAME
     earlier = files.text_of(path)
     try:
         yield
@@ -171,7 +171,7 @@ def _created(project: Project, environment: Environment) -> Iterator[None]:
         if not existed and prefix.parent not in program.envs_folders() and program.is_libmamba:
             program.create_empty(prefix)
         prefix.mkdir(parents=True, exist_ok=True)
-        project_lookup.claim(environment, Membership(project.folder, is_new=True))
+        project_lookup.claim(environment, ProjectRecord(project.folder, is_new=True))
         check_not_anothers(project, environment)
         add_history(environment)
         yield
@@ -202,7 +202,7 @@ def _remove_if_empty(environment: Environment, keep_top: bool) -> None:
         for path in paths
     ):
         # The record goes last: until then, what is left is known as the project's.
-        for path in sorted(paths, key=lambda path: path.name == membership.NAME):
+        for path in sorted(paths, key=lambda path: path.name == project_record.NAME):
             path.unlink()
         for folder, _, _ in tree[:-1] if keep_top else tree:
             os.rmdir(folder)

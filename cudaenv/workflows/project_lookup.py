@@ -8,28 +8,28 @@ from cudaenv.binding import registry
 from cudaenv.environments import lookup
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError, FormatError
-from cudaenv.projects import membership
-from cudaenv.projects.membership import Membership
+from cudaenv.projects import project_record
+from cudaenv.projects.project_record import ProjectRecord
 
 
-def record_in(environment: Environment) -> Membership | None:
+def record_in(environment: Environment) -> ProjectRecord | None:
     """A damaged record counts as none."""
     with suppress(FormatError):
-        return membership.read(environment)
+        return project_record.read(environment)
     return None
 
 
-def member_of(environment: Environment) -> Membership | None:
+def member_of(environment: Environment) -> ProjectRecord | None:
     """A copy serves no project, whatever record came with it."""
     member = record_in(environment)
-    return None if member and membership.is_copy(environment, member) else member
+    return None if member and project_record.is_copy(environment, member) else member
 
 
-def write_record(environment: Environment, member: Membership) -> None:
+def write_record(environment: Environment, member: ProjectRecord) -> None:
     from cudaenv.binding import switch
 
     with switch.editing(environment):
-        membership.write(environment, member)
+        project_record.write(environment, member)
     registry.remember(environment)
 
 
@@ -47,13 +47,13 @@ def other_owner(environment: Environment, folder: Path) -> Path | None:
     return member.project
 
 
-def claim(environment: Environment, member: Membership) -> None:
+def claim(environment: Environment, member: ProjectRecord) -> None:
     """Writes the record unless there is one. Of two projects at once, one gets it."""
     from cudaenv.binding import switch
 
     with switch.editing(environment):
         if member_of(environment) is None:
-            membership.write(environment, member)
+            project_record.write(environment, member)
     registry.remember(environment)
 
 
@@ -70,7 +70,7 @@ def last_synced(folders: list[Path]) -> tuple[Environment, Path] | None:
 
 
 def _time_of_last_sync(environment: Environment) -> float:
-    return (environment.state / membership.NAME).stat().st_mtime
+    return (environment.state / project_record.NAME).stat().st_mtime
 
 
 def copies_for(folder: Path) -> list[Environment]:
@@ -80,7 +80,7 @@ def copies_for(folder: Path) -> list[Environment]:
         for environment in registry.all_environments()
         if (member := record_in(environment))
         and member.project == folder
-        and membership.is_copy(environment, member)
+        and project_record.is_copy(environment, member)
     ]
 
 
@@ -95,14 +95,14 @@ def named_in(folder: Path) -> Environment | None:
 
 def here() -> tuple[Environment, Path] | None:
     """The environment of the project that the current folder is in."""
-    from cudaenv.projects import projectlock
+    from cudaenv.projects.lock import project_lock
 
     try:
         folder = Path.cwd()
     except OSError:
         return None
     folders = [folder, *folder.parents]
-    marks = (projectlock.NAME, "cudaenv.yml", "environment.yml", "environment.yaml")
+    marks = (project_lock.NAME, "cudaenv.yml", "environment.yml", "environment.yaml")
     top = next((f for f in folders if any(os.path.exists(f / mark) for mark in marks)), None)
     found = last_synced(folders[: folders.index(top) + 1] if top else folders)
     if not found and top and (environment := named_in(top)):

@@ -12,10 +12,10 @@ from cudaenv.environments.base import Environment
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError, FormatError, LockedPackagesError
 from cudaenv.model import Binding
-from cudaenv.projects import projectlock
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock import project_lock
+from cudaenv.projects.lock.locked_packages import LockedPackages
+from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.project import Project
-from cudaenv.projects.projectlock import ProjectLock
 from cudaenv.system import files
 from cudaenv.workflows import (
     follow_lock,
@@ -165,7 +165,7 @@ def _refuse_windows_export(project: Project) -> None:
 
 def _read_lock(project: Project, options: SyncOptions) -> ProjectLock | None:
     try:
-        lock = projectlock.read(project.folder)
+        lock = project_lock.read(project.folder)
     except FormatError as error:
         error.hint = error.hint or "Restore it from version control, or delete it to get a new one."
         raise
@@ -330,5 +330,5 @@ def _write_lock(run: SyncRun, binding: Binding | None) -> tuple[LockedPackages |
     if run.options.locked or (is_same_binding and (run.packages or is_first_format)):
         return run.packages, False
     packages = run.packages or package_list.to_lock(run.project, run.environment)
-    text = projectlock.dumps(projectlock.from_binding(binding, packages))
-    return packages, files.write(run.project.folder / projectlock.NAME, text)
+    text = project_lock.dumps(project_lock.from_binding(binding, packages))
+    return packages, files.write(run.project.folder / project_lock.NAME, text)

@@ -24,13 +24,13 @@ from cudaenv.projects import (
     project_cuda,
     project_date,
     project_python,
-    projectlock,
     submodules,
 )
 from cudaenv.projects import project as project_files
 from cudaenv.projects.compiling import CompilerNeed
 from cudaenv.projects.gpu_check import GpuProblem
 from cudaenv.projects.instructions import Instructions
+from cudaenv.projects.lock import project_lock
 from cudaenv.projects.project import NoProjectFileError, Project
 from cudaenv.projects.project_cuda import ProjectCuda
 from cudaenv.projects.project_date import ProjectDate
@@ -174,7 +174,7 @@ def _choices_in_lock(project: Project) -> tuple[ProjectDate | None, ProjectPytho
     """The date and the Python that the project's lock settles."""
     lock = None
     with suppress(FormatError):  # the sync itself reports a damaged lock
-        lock = projectlock.read(project.folder)
+        lock = project_lock.read(project.folder)
     if lock is None:
         return None, None
     locked = lock.packages

@@ -10,10 +10,10 @@ from cudaenv.doctor.facts import binding_state
 from cudaenv.environments import unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.environments.indexes import without_credentials
-from cudaenv.projects.locked_packages import LockedPackages
-from cudaenv.projects.membership import Membership
+from cudaenv.projects.lock.locked_packages import LockedPackages
+from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.project import Project
-from cudaenv.projects.projectlock import ProjectLock
+from cudaenv.projects.project_record import ProjectRecord
 from cudaenv.system import records
 from cudaenv.workflows import follow_lock, project_lookup
 from cudaenv.workflows.sync_plan import SyncPlan
@@ -21,12 +21,12 @@ from cudaenv.workflows.sync_plan import SyncPlan
 _log = logging.getLogger(__name__)
 
 
-def read(project: Project, environment: Environment) -> Membership:
+def read(project: Project, environment: Environment) -> ProjectRecord:
     """For an environment that `sync` may change. Another project's record does not count."""
     member = project_lookup.member_of(environment)
     if member and member.project == project.folder:
         return member._replace(may_change=True)
-    return Membership(project.folder)
+    return ProjectRecord(project.folder)
 
 
 def update(project: Project, environment: Environment, **changes: Any) -> None:
@@ -59,7 +59,7 @@ def note_sources(project: Project, environment: Environment, sources: Mapping[st
     update(project, environment, sources={**read(project, environment).sources, **digests})
 
 
-def has_source(record: Membership, name: str, source: str) -> bool:
+def has_source(record: ProjectRecord, name: str, source: str) -> bool:
     return record.sources.get(name) == _digest(source)
 
 
@@ -89,7 +89,7 @@ def _options_of(plan: SyncPlan) -> list[str]:
     return options
 
 
-def has_choices(record: Membership, plan: SyncPlan) -> bool:
+def has_choices(record: ProjectRecord, plan: SyncPlan) -> bool:
     """The first release had no options, and recorded no choices."""
     return record.choices == choices_of(plan) if record.choices else not _options_of(plan)
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from cudaenv.binding import commands
 from cudaenv.environments.base import Environment
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock.locked_packages import LockedPackages
+from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.project import Project
-from cudaenv.projects.projectlock import ProjectLock
 from cudaenv.workflows.console import Console
 from cudaenv.workflows.install_components import InstallPolicy
 from cudaenv.workflows.sync_plan import SyncPlan

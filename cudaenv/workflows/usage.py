@@ -7,7 +7,7 @@ from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
 
-from cudaenv.binding import exports, lockfile, registry
+from cudaenv.binding import binding_lock, exports, registry
 from cudaenv.components import stores
 from cudaenv.components.stores import Entry
 from cudaenv.doctor.facts import kernels
@@ -42,7 +42,7 @@ def named_by_processes() -> dict[str, str]:
 def _holders(environment: Environment) -> dict[str, str] | None:
     """By view id. None where a file that might name one cannot be read."""
     try:
-        binding, noted = lockfile.read(environment.lockfile), exports.noted(environment)
+        binding, noted = binding_lock.read(environment.lockfile), exports.noted(environment)
     except FormatError:
         return None
     holders = {id_: f"an exported {name}" for name, ids in noted.items() for id_ in ids}
@@ -60,7 +60,7 @@ def _in_force(environment: Environment, binding: Binding | None) -> list[str]:
 
 def _binding_of(environment: Environment) -> Binding | None:
     try:
-        return lockfile.read(environment.lockfile)
+        return binding_lock.read(environment.lockfile)
     except FormatError:
         return None
 

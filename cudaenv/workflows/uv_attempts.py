@@ -14,7 +14,7 @@ from cudaenv.environments.uv_messages import UvFailure, UvPlan, UvTrouble
 from cudaenv.errors import CudaenvError, InstallerError
 from cudaenv.packages.frameworks import registry
 from cudaenv.projects import project_python
-from cudaenv.projects.dependencies import Dependency
+from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 from cudaenv.workflows import install_conda, install_job, package_list
 from cudaenv.workflows.install_job import InstallJob, OtherPythonError
@@ -155,7 +155,7 @@ class UvAttempts:
             ]
         return any(change(failure) for change in changes)
 
-    def _stated(self, name: str) -> list[Dependency]:
+    def _stated(self, name: str) -> list[Requirement]:
         return [d for d in self.job.project.pip.dependencies if d.name == name]
 
     def _has_own_source(self, name: str) -> bool:
@@ -378,7 +378,7 @@ class UvAttempts:
             yield "Loosen or remove the version in one of these lines."
 
 
-def _where_to_get(name: str, stated: list[Dependency]) -> str:
+def _where_to_get(name: str, stated: list[Requirement]) -> str:
     from cudaenv.catalog import framework_wheels
 
     flavour = next((d.build for d in stated if d.build), "")

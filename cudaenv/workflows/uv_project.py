@@ -10,8 +10,8 @@ from cudaenv.environments.base import Environment
 from cudaenv.environments.uv_messages import UvPlan
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError, CutShortError, InstallerError
-from cudaenv.projects.membership import Membership
 from cudaenv.projects.project import Project
+from cudaenv.projects.project_record import ProjectRecord
 from cudaenv.versions import Version
 from cudaenv.workflows import half_installed, package_list, project_lookup, sync_record
 from cudaenv.workflows.console import Console
@@ -47,7 +47,7 @@ def create(plan: SyncPlan, venv: VirtualEnvironment, console: Console) -> None:
     asked = [f"--python={plan.python.version}"] if plan.python and plan.python.is_explicit else []
     with console.working(f"Making {venv.prefix} with uv"):
         _run(venv, venv.prefix.parent, ["venv", "--no-clear", *asked, str(venv.prefix)])
-    project_lookup.write_record(venv, Membership(plan.project.folder, is_new=True))
+    project_lookup.write_record(venv, ProjectRecord(plan.project.folder, is_new=True))
 
 
 def install(

@@ -11,7 +11,7 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cudaenv.binding import lockfile, specs
+from cudaenv.binding import binding_lock, specs
 from cudaenv.errors import CudaenvError, ElfError
 from cudaenv.loader import elf, fatbin, ldcache, symbols
 from cudaenv.model import (
@@ -189,4 +189,4 @@ requests = st.builds(
     )
 )
 def test_lockfiles_round_trip(binding):
-    assert lockfile.parse(yamlfile.parse(lockfile.dumps(binding), Path("lock"))) == binding
+    assert binding_lock.parse(yamlfile.parse(binding_lock.dumps(binding), Path("lock"))) == binding

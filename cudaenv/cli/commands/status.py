@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from cudaenv.binding import lockfile
+from cudaenv.binding import binding_lock
 from cudaenv.cli import options, output, render
 from cudaenv.environments import lookup, unfinished
 from cudaenv.environments.base import Environment
@@ -35,7 +35,7 @@ def status_command(
     if environment is None:
         _show_all(json)
         return
-    binding, name = lockfile.read(environment.lockfile), environment.name
+    binding, name = binding_lock.read(environment.lockfile), environment.name
     warnings = _warnings(environment, binding)
     if json:
         output.document(_as_json(environment, binding, warnings))
@@ -118,7 +118,7 @@ def _show_all(json: bool) -> None:
     for environment, name in zip(found, lookup.names(found), strict=True):
         document = {"environment": str(environment.prefix), "name": name}
         try:
-            binding = lockfile.read(environment.lockfile)
+            binding = binding_lock.read(environment.lockfile)
             own = _warnings(environment, binding)
             warnings += own
             documents.append(document | _as_json(environment, binding, own))

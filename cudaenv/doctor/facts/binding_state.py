@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from cudaenv.binding import commands, exports, lockfile, scripts, view
+from cudaenv.binding import binding_lock, commands, exports, scripts, view
 from cudaenv.components import component_files, reading
 from cudaenv.doctor.facts.values import BindingState
 from cudaenv.environments.base import Environment
@@ -20,7 +20,7 @@ def inspect(environment: Environment) -> BindingState:
     prefix = environment.prefix
     binding, damage, stale_exports = None, None, []
     try:
-        binding = lockfile.read(environment.lockfile)
+        binding = binding_lock.read(environment.lockfile)
         stale_exports = exports.stale(environment, binding)
     except FormatError as error:
         damage = error

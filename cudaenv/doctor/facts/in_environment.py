@@ -26,7 +26,7 @@ from cudaenv.loader.ld_so import FileCache
 from cudaenv.model import Binding
 from cudaenv.packages import installed_packages, simulation
 from cudaenv.packages.installed_packages import Installed
-from cudaenv.projects import membership
+from cudaenv.projects import project_record
 
 
 def add(
@@ -73,14 +73,14 @@ def _with_binding(
 def _project_drift(
     environment: Environment, binding: Binding | None, folder: Path | None
 ) -> ProjectDrift | None:
-    member = membership.read(environment)
-    if folder is None and member and not membership.is_copy(environment, member):
+    member = project_record.read(environment)
+    if folder is None and member and not project_record.is_copy(environment, member):
         folder = member.project
     if folder is None:
         return None
-    from cudaenv.projects import projectlock
+    from cudaenv.projects.lock import project_lock
 
-    lock = projectlock.read(folder)
+    lock = project_lock.read(folder)
     if lock is None:
         return None
     settings = member.settings if member and member.settings else {}

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from cudaenv.projects.contents import FileContents
-from cudaenv.system import yamlfile
+from cudaenv.system import textfile
 
 
 class Role(Enum):
@@ -24,7 +24,7 @@ class ProjectReader(ABC):
     label: str  # for messages, such as "a requirements file"
     role: Role
     usual_names: str  # a regular expression for the file names that are worth opening
-    largest_size = yamlfile.LARGEST_FILE
+    largest_size = textfile.LARGEST_FILE
 
     @abstractmethod
     def recognises(self, path: Path, text: str) -> bool:

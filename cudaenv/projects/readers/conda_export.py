@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import refuse_template
 from cudaenv.projects.readers import other_formats
 from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.requirement import refuse_template
 from cudaenv.projects.syntax import matchspec, pip_lines
 
 _FROM_PIP = "=pypi_0"

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from cudaenv.catalog import package_names, release_dates
 from cudaenv.errors import did_you_mean
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line, shortened
 from cudaenv.projects.readers.base import ProjectReader, Role
 from cudaenv.projects.readers.environment_yml import EnvironmentFileReader
+from cudaenv.projects.requirement import Line, Requirement, shortened
 from cudaenv.projects.syntax import docker_images, shell_words
 from cudaenv.projects.syntax.docker_build import DockerBuild
-from cudaenv.system import yamlfile
+from cudaenv.system import textfile
 
 _INSTRUCTIONS = (
     "ADD ARG CMD COPY ENTRYPOINT ENV EXPOSE FROM HEALTHCHECK LABEL MAINTAINER ONBUILD RUN SHELL "
@@ -161,7 +161,7 @@ def _follow(stage: _Stage, defaults: dict[str, str]) -> FileContents:
             *sources, target = _words(_script(rest), build.variables) or [""]
             build.copy(sources, target)
     for path in build.environment_files[:1]:
-        listed = EnvironmentFileReader().read(path, yamlfile.read_text(path))
+        listed = EnvironmentFileReader().read(path, textfile.read(path))
         found.channels += listed.channels
         found.conda += listed.conda
         found.pip.install_later(listed.pip.entries)
@@ -180,7 +180,7 @@ def _settle_python_and_toolkit(found: FileContents, apt_python: Line | None, ima
         series = (
             version[0] if version else release_dates.python_of_ubuntu(ubuntu[1] if ubuntu else "")
         )
-        found.python_used = Dependency(apt_python, "python", f"=={series}.*") if series else None
+        found.python_used = Requirement(apt_python, "python", f"=={series}.*") if series else None
     others = [d for d in found.conda if d.name != "python"]
     if found.image and found.image.cuda:
         others = [d for d in others if not package_names.is_conda_library(d.name)]

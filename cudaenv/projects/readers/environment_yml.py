@@ -7,8 +7,8 @@ from pathlib import Path
 from cudaenv.errors import did_you_mean
 from cudaenv.model import Kind
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import shortened
 from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.requirement import shortened
 from cudaenv.projects.syntax import matchspec, selectors
 from cudaenv.projects.syntax.yaml_lines import line_of, top_keys
 from cudaenv.system import config, yamlfile

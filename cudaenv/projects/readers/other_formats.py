@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from cudaenv.errors import FormatError
-from cudaenv.projects.dependencies import shortened
+from cudaenv.projects.requirement import shortened
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.projects.syntax.yaml_lines import top_keys
 

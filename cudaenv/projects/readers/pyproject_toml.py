@@ -8,8 +8,8 @@ from pathlib import Path
 from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line, Unknown, shortened
 from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.requirement import Line, Requirement, Unknown, shortened
 from cudaenv.projects.syntax import pip_lines, poetry
 from cudaenv.projects.syntax.toml_lines import TomlFile
 from cudaenv.projects.syntax.uv_sources import UvSources
@@ -33,7 +33,7 @@ class PyprojectReader(ProjectReader):
         _read_package(found, toml)
         if limit := toml.get(str, "project", "requires-python"):
             line = toml.line(f"requires-python {limit}", "project", "requires-python")
-            found.python_limits.append(Dependency(line, "python", limit))
+            found.python_limits.append(Requirement(line, "python", limit))
         required = _requirements(toml, sources, "", "project", "dependencies")
         found.pip.add_lines([*sources.general_indexes(), *required], ())
         for keys in (("dependency-groups",), ("project", "optional-dependencies")):

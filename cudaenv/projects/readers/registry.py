@@ -13,7 +13,7 @@ from cudaenv.projects.readers.requirements_txt import RequirementsReader
 from cudaenv.projects.readers.setup_cfg import SetupCfgReader
 from cudaenv.projects.readers.setup_py import SetupPyReader
 from cudaenv.projects.readers.uv_lock import UvLockReader
-from cudaenv.system import yamlfile
+from cudaenv.system import textfile
 
 READERS: tuple[ProjectReader, ...] = (
     DockerfileReader(),
@@ -34,7 +34,7 @@ def usual_reader(path: Path) -> ProjectReader | None:
 
 def text_of(path: Path) -> str:
     reader = usual_reader(path)
-    return yamlfile.read_text(path, reader.largest_size if reader else yamlfile.LARGEST_FILE)
+    return textfile.read(path, reader.largest_size if reader else textfile.LARGEST_FILE)
 
 
 def reader_for(path: Path, text: str) -> ProjectReader:

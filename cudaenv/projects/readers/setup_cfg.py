@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line
 from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.projects.syntax import pip_lines
 
 
@@ -29,7 +29,7 @@ class SetupCfgReader(ProjectReader):
         for key, value in options.items():
             if key == "python_requires":
                 line = Line(path, _number(file_lines, key, 0), f"{key} {value.strip()}")
-                found.python_limits.append(Dependency(line, "python", value.strip()))
+                found.python_limits.append(Requirement(line, "python", value.strip()))
             elif key == "install_requires":
                 found.pip.add_lines(_values(path, file_lines, key, value), ())
         for key, value in sections.get("options.extras_require", {}).items():

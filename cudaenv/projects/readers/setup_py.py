@@ -8,8 +8,8 @@ from pathlib import Path
 from cudaenv.errors import FormatError
 from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line, Unknown
 from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.requirement import Line, Requirement, Unknown
 from cudaenv.projects.syntax.python_values import PythonValues, called_name
 
 
@@ -34,7 +34,7 @@ class SetupPyReader(ProjectReader):
         found.package_name = normalised(values.text(arguments.get("name")) or "")
         if limit := values.text(arguments.get("python_requires")):
             line = Line(path, arguments["python_requires"].lineno, f"python_requires {limit}")
-            found.python_limits.append(Dependency(line, "python", limit))
+            found.python_limits.append(Requirement(line, "python", limit))
         if "install_requires" in arguments:
             items = dict.fromkeys(values.requirements(arguments["install_requires"]))
             found.pip.add_lines([item for item in items if isinstance(item, Line)], ())

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cudaenv.projects.contents import FileContents, StatedDay
-from cudaenv.projects.dependencies import Line
 from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.projects.syntax.toml_lines import TomlFile
 

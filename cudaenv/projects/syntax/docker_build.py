@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Line, Unknown
+from cudaenv.projects.requirement import Line, Unknown
 from cudaenv.projects.syntax import install_commands, matchspec, pip_lines, shell_words
 from cudaenv.projects.syntax.install_commands import Argument, InstallCommand, Installer
 from cudaenv.system import files

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cudaenv.catalog import framework_wheels
 from cudaenv.packages.source_values import cuda_in
 from cudaenv.projects.contents import BaseImage, FileContents
-from cudaenv.projects.dependencies import Dependency, Line, Unknown
+from cudaenv.projects.requirement import Line, Requirement, Unknown
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.versions import Version
 
@@ -36,7 +36,7 @@ def read(line: Line, image: str) -> FileContents:
         torch = torch_lines(version, cuda_in(tag)) if version else ["torch"]
         _add(found, line, [*torch, "torchvision"])
     elif repository.rpartition("/")[2] == "python" and version:
-        found.python_used = Dependency(line, "python", f"=={version.series}.*")
+        found.python_used = Requirement(line, "python", f"=={version.series}.*")
     elif cuda := cuda_in(image):
         found.image = BaseImage(line, cuda, cudnn and Version.from_text(cudnn[1]))
     return found

@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 
 _MOST_WRAPPERS = 5  # such as sudo, and python -m
 _PYTHON = re.compile(r"python[\d.]*")

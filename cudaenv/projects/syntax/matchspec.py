@@ -7,7 +7,7 @@ from itertools import zip_longest
 from urllib.parse import unquote
 
 from cudaenv.packages.pip_syntax import LONGEST_SPEC
-from cudaenv.projects.dependencies import Dependency, Line, shortened
+from cudaenv.projects.requirement import Line, Requirement, shortened
 from cudaenv.versions import Version
 
 Test = Callable[[Version], bool]
@@ -20,7 +20,7 @@ _ENDINGS = (".conda", ".tar.bz2")
 _SIGNS = {"==": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
-def parse(line: Line) -> Dependency:
+def parse(line: Line) -> Requirement:
     text = line.text.partition("#")[0].partition(" if ")[0].strip()
     found = None
     if len(text) <= LONGEST_SPEC and not text.startswith("-"):
@@ -31,7 +31,7 @@ def parse(line: Line) -> Dependency:
             "Write it like numpy=1.26. Put pip's lines under `- pip:`.",
         )
     name, bounds, build = found
-    return Dependency(line, name.lower(), bounds, build, by_conda=True)
+    return Requirement(line, name.lower(), bounds, build, by_conda=True)
 
 
 def _of_file(url: str) -> tuple[str, str, str] | None:

@@ -14,8 +14,8 @@ from urllib.parse import unquote
 from cudaenv.environments.indexes import Index
 from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import LONGEST_SPEC, is_for_this_platform, parsed
-from cudaenv.projects.dependencies import Dependency, Line, Unknown, refuse_template, shortened
-from cudaenv.system import yamlfile
+from cudaenv.projects.requirement import Line, Requirement, Unknown, refuse_template, shortened
+from cudaenv.system import textfile
 
 MOST_FILES = 50
 _SAMPLED_LINES = 200
@@ -37,10 +37,10 @@ _EGG = re.compile(r"[#&]egg=([\w.-]+)")
 
 
 @dataclass
-class Requirements:
+class PipLines:
     entries: list[Line] = field(default_factory=list)  # for pip, with the includes in place
-    dependencies: list[Dependency] = field(default_factory=list)
-    constraints: list[Dependency] = field(default_factory=list)
+    dependencies: list[Requirement] = field(default_factory=list)
+    constraints: list[Requirement] = field(default_factory=list)
     constraint_entries: list[Line] = field(default_factory=list)  # pip reads these files itself
     locked_lines: list[str] = field(default_factory=list)  # constraints in no file of pip's format
     override_lines: list[str] = field(default_factory=list)  # uv's: they replace other limits
@@ -65,7 +65,7 @@ class Requirements:
         return {index.package: index.url for index in reversed(self.declared) if index.package}
 
     @property
-    def hashed(self) -> list[Dependency]:
+    def hashed(self) -> list[Requirement]:
         return [d for d in (*self.dependencies, *self.constraints) if "--hash" in d.line.text]
 
     def hashed_lines(self, name: str) -> list[str]:
@@ -81,7 +81,7 @@ class Requirements:
 
     def install_later(self, lines: Iterable[Line]) -> None:
         """As a second `pip install` does: a new version replaces the earlier one."""
-        later = Requirements(included=self.included, included_bytes=self.included_bytes)
+        later = PipLines(included=self.included, included_bytes=self.included_bytes)
         later.add_lines(lines, ())
         self.included, self.included_bytes = later.included, later.included_bytes
         versioned = {d.name for d in later.dependencies if d.bounds or d.from_source}
@@ -101,7 +101,7 @@ class Requirements:
         lines: Iterable[Line],
         chain: tuple[str, ...],
         entries: list[Line],
-        packages: list[Dependency],
+        packages: list[Requirement],
     ) -> None:
         for line in lines:
             option = _OPTION.fullmatch(line.text)
@@ -121,7 +121,7 @@ class Requirements:
             elif flag not in _INDEXES and not _OTHER_OPTIONS.fullmatch(flag):
                 self.unknown.append(Unknown(line, "cudaenv does not know this option"))
 
-    def _add(self, line: Line, text: str, packages: list[Dependency]) -> None:
+    def _add(self, line: Line, text: str, packages: list[Requirement]) -> None:
         text = _INLINE_OPTION.split(text, maxsplit=1)[0]
         refuse_template(line, text)
         try:
@@ -130,7 +130,7 @@ class Requirements:
             self.unknown.append(Unknown(line, "this is not a valid pip requirement"))
             return
         if dependency:
-            packages.append(Dependency(line, *dependency))
+            packages.append(Requirement(line, *dependency))
 
     def _follow(
         self, line: Line, flag: str, value: str, chain: tuple[str, ...], entries: list[Line]
@@ -140,7 +140,7 @@ class Requirements:
             name = unquote(name.removeprefix("file://"))
         path = line.path.parent / name.removeprefix("file:")
         chain = (*chain, self._checked(line, path, chain))
-        lines = lines_of(path, yamlfile.read_text(path))
+        lines = lines_of(path, textfile.read(path))
         if flag in _INCLUDES:
             # As for pip, these are requirements even where a constraints file includes them.
             self._add_lines(lines, chain, entries, self.dependencies)
@@ -160,7 +160,7 @@ class Requirements:
             raise line.fail(
                 f"more than {MOST_FILES} files are included", "Merge some of the files."
             )
-        if self.included_bytes > yamlfile.LARGEST_FILE:
+        if self.included_bytes > textfile.LARGEST_FILE:
             problem = "the included files are larger than 1 MiB together"
             raise line.fail(problem, "Check that they are the right files.")
         return real
@@ -240,7 +240,7 @@ def looks_like_one(text: str) -> bool:
 
 
 class _Fields(NamedTuple):
-    """A `Dependency` without its line, so that equal lines are parsed once."""
+    """A `Requirement` without its line, so that equal lines are parsed once."""
 
     name: str
     bounds: str = ""

@@ -7,7 +7,7 @@ from typing import Any
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents
-from cudaenv.projects.dependencies import Dependency, Line
+from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.projects.syntax.toml_lines import TomlFile
 
@@ -48,7 +48,7 @@ def add_to(found: FileContents, toml: TomlFile, has_standard_list: bool) -> None
     for name, value in toml.get(dict, *_POETRY, "dependencies").items():
         if name == "python":
             line = toml.line(f"python = {value}", *_POETRY, "dependencies", name)
-            found.python_limits.append(Dependency(line, name, specifiers(str(value))))
+            found.python_limits.append(Requirement(line, name, specifiers(str(value))))
             continue
         lines = _lines(toml, (*_POETRY, "dependencies", name), value, sources)
         if any(option.get("optional") for option in _options(value)):

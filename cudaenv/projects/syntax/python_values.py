@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.projects.dependencies import Line, Unknown
+from cudaenv.projects.requirement import Line, Unknown
 from cudaenv.projects.syntax import pip_lines
 
 _MOST_STEPS = 50_000

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from cudaenv.errors import FormatError
-from cudaenv.projects.dependencies import Line, shortened
+from cudaenv.projects.requirement import Line, shortened
 from cudaenv.system.yamlfile import Node
 
 _COMMENT = re.compile(r"\s#\s*\[([^\[\]]*)\](?:\s|$)")

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 
 _LONGEST_VALUE = 10_000
 _TOKEN = re.compile(

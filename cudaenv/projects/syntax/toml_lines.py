@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cudaenv.errors import FormatError
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 from cudaenv.system import tomlfile
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")

@@ -8,11 +8,11 @@ from cudaenv.environments import uv_settings
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import parsed
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.projects.syntax.toml_lines import TomlFile
 from cudaenv.system import files
-from cudaenv.system.yamlfile import LARGEST_FILE
+from cudaenv.system.textfile import LARGEST_FILE
 
 _UV = ("tool", "uv")
 

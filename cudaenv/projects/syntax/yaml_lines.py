@@ -2,7 +2,7 @@
 
 import re
 
-from cudaenv.projects.dependencies import Line, refuse_template, shortened
+from cudaenv.projects.requirement import Line, refuse_template, shortened
 from cudaenv.system.yamlfile import Node
 
 _KEY = re.compile(r"""( *)["']?([\w-]+)["']?[ \t]*:(?![/:])""")

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from cudaenv.projects import project
-from cudaenv.projects.dependencies import Line
+from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import matchspec
 from cudaenv.versions import Version
 from tests.support import material

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudaenv.binding import lockfile, plan, proposal, resolve, specs
+from cudaenv.binding import binding_lock, plan, proposal, resolve, specs
 from cudaenv.binding.resolve import ResolverInput
 from cudaenv.components import discovery
 from cudaenv.environments.conda import CondaEnvironment
@@ -214,5 +214,5 @@ def test_the_stubs_serve_the_linker_and_not_the_loader(tmp_path, env, compiler):
 )
 def test_the_lockfile_holds_it_all(tmp_path, env, compiler, request_, format_):
     binding = propose(context(tmp_path), [compiler], request_).binding
-    path = write(tmp_path / "lock", lockfile.dumps(binding))
-    assert lockfile.read(path) == binding and f"format: {format_}" in path.read_text()
+    path = write(tmp_path / "lock", binding_lock.dumps(binding))
+    assert binding_lock.read(path) == binding and f"format: {format_}" in path.read_text()

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cudaenv.projects import project
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.workflows import package_list, pip_stages
 from tests.support.standins import write
 

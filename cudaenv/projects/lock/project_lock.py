@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from cudaenv.binding import component_record
 from cudaenv.model import Binding, Kind, Pinned, Request
-from cudaenv.projects import locked_packages
-from cudaenv.projects.locked_packages import LockedPackages
+from cudaenv.projects.lock import locked_packages
+from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.system import yamlfile
 
 NAME = "cudaenv.lock"

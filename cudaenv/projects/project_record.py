@@ -11,13 +11,13 @@ from urllib.parse import quote, unquote_to_bytes
 
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError
-from cudaenv.projects.locked_packages import CHANNEL
+from cudaenv.projects.lock.locked_packages import CHANNEL
 from cudaenv.system import files, records
 
 NAME = "project.json"
 
 
-class Membership(NamedTuple):
+class ProjectRecord(NamedTuple):
     project: Path
     inputs: str = ""  # a digest of the project's files at the last update that was finished
     may_change: bool = True  # sync made the environment, or was allowed to change it
@@ -39,14 +39,14 @@ class Membership(NamedTuple):
     is_proven: bool = False  # its frameworks were imported after the last change
 
 
-def read(environment: Environment) -> Membership | None:
+def read(environment: Environment) -> ProjectRecord | None:
     path = environment.state / NAME
     record = records.read(path, project=str, inputs=str, may_change=bool)
     if record is None:
         return None
     place, settings, incomplete = map(record.get, ("place", "settings", "incomplete_before"))
     try:
-        return Membership(
+        return ProjectRecord(
             Path(record["project"]),
             record["inputs"],
             record["may_change"],
@@ -72,7 +72,7 @@ def _without_addresses(channels: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(CHANNEL.fullmatch, channels))
 
 
-def is_copy(environment: Environment, member: Membership) -> bool:
+def is_copy(environment: Environment, member: ProjectRecord) -> bool:
     """Whether the record came along from another environment, by a copy, a clone or a move."""
     if member.place:
         return not environment.is_at(member.place)
@@ -86,7 +86,7 @@ def is_copy(environment: Environment, member: Membership) -> bool:
     return not any(target in ours[-1] for target in targets)
 
 
-def write(environment: Environment, member: Membership) -> None:
+def write(environment: Environment, member: ProjectRecord) -> None:
     records.write(
         environment.state / NAME,
         {

@@ -54,7 +54,7 @@ class Unknown:
 
 
 @dataclass(frozen=True, slots=True)
-class Dependency:
+class Requirement:
     line: Line
     name: str
     bounds: str = ""  # such as ==1.4.0, 10.2.* or >11.0,<11.3

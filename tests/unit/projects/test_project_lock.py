@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 
 from cudaenv.errors import FormatError, NewerFormatError
-from cudaenv.projects import project, projectlock
+from cudaenv.projects import project
+from cudaenv.projects.lock import project_lock
 from tests.support.machine import REPOSITORY
 from tests.support.standins import write
 
@@ -13,17 +14,17 @@ FROZEN = (REPOSITORY / "tests/data/project-lock-2.yml").read_text()
 
 
 def read(folder, text):
-    return projectlock.read(write(folder / "cudaenv.lock", text).parent)
+    return project_lock.read(write(folder / "cudaenv.lock", text).parent)
 
 
 def test_format_2_is_read_whole(tmp_path):
     lock = read(tmp_path, FROZEN)
     assert lock.packages.day == date(2019, 7, 27) and lock.always and lock.for_building
-    assert projectlock.dumps(lock) == FROZEN
+    assert project_lock.dumps(lock) == FROZEN
 
 
 def test_a_lock_that_format_1_can_hold_is_written_in_it():
-    assert "format: 1\n" in projectlock.dumps(projectlock.from_binding(None))
+    assert "format: 1\n" in project_lock.dumps(project_lock.from_binding(None))
 
 
 def test_a_later_format_is_refused(tmp_path):
