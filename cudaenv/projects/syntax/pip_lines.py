@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from cudaenv.environments.indexes import Index
@@ -18,6 +18,7 @@ from cudaenv.projects.requirement import Line, Requirement, Unknown, refuse_temp
 from cudaenv.system import textfile
 
 MOST_FILES = 50
+NO_DEPENDENCIES = " --no-deps"  # ends a line that a Dockerfile installs with that option
 _SAMPLED_LINES = 200
 _OPTION = re.compile(r"(--[\w-]+|-\w)[= ]*(.*)")
 _INCLUDES = ("-r", "--requirement")
@@ -33,6 +34,9 @@ _INLINE_OPTION = re.compile(r"\s-[-\w]")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _WHEEL = re.compile(r"([\w.]+)-(\d[^-+]*)(?:\+([^-]+))?-[^/]*\.whl\b")
 _PLACE = re.compile(r"[\w+]+://|file:|[.~/]|[\w.-]+/|\S+\.(whl|zip|tar\.gz)$")
+_ARCHIVE = re.compile(r"[\w.+-]+\.(whl|zip|tar\.gz)")
+_EXTRAS = re.compile(r"(?s)^(.*?)(\[[\w., -]*\])?$")
+_HASH = re.compile(r"\s--hash[= ]+(\w+:[0-9a-fA-F]+)")
 _EGG = re.compile(r"[#&]egg=([\w.-]+)")
 
 
@@ -66,7 +70,7 @@ class PipLines:
 
     @property
     def hashed(self) -> list[Requirement]:
-        return [d for d in (*self.dependencies, *self.constraints) if "--hash" in d.line.text]
+        return [d for d in (*self.dependencies, *self.constraints) if d.hashes]
 
     def hashed_lines(self, name: str) -> list[str]:
         return [d.line.text for d in self.hashed if d.name == name]
@@ -74,7 +78,7 @@ class PipLines:
     def add_locked(self, lines: Iterable[Line]) -> None:
         for line in lines:
             self.locked_lines.append(line.text)
-            self._add(line, line.text, self.constraints)
+            self._add(line, self.constraints)
 
     def declare(self, indexes: Iterable[Index | None]) -> None:
         self.declared = list(dict.fromkeys([*self.declared, *filter(None, indexes)]))
@@ -117,20 +121,18 @@ class PipLines:
             if flag in (*_INCLUDES, *_CONSTRAINTS):
                 self.unknown.append(Unknown(line, "cudaenv does not download this file"))
             elif not option or flag in _EDITABLE:
-                self._add(line, value if option else line.text, packages)
+                self._add(line, packages)
             elif flag not in _INDEXES and not _OTHER_OPTIONS.fullmatch(flag):
                 self.unknown.append(Unknown(line, "cudaenv does not know this option"))
 
-    def _add(self, line: Line, text: str, packages: list[Requirement]) -> None:
-        text = _INLINE_OPTION.split(text, maxsplit=1)[0]
-        refuse_template(line, text)
+    def _add(self, line: Line, packages: list[Requirement]) -> None:
         try:
-            dependency = _dependency(text)
+            found = requirement_in(line)
         except ValueError:
             self.unknown.append(Unknown(line, "this is not a valid pip requirement"))
             return
-        if dependency:
-            packages.append(Requirement(line, *dependency))
+        if found and found.name:
+            packages.append(found)
 
     def _follow(
         self, line: Line, flag: str, value: str, chain: tuple[str, ...], entries: list[Line]
@@ -239,43 +241,56 @@ def looks_like_one(text: str) -> bool:
     return bool(_OPTION.match(start) or _PLACE.match(start) or re.match(package, start))
 
 
-class _Fields(NamedTuple):
-    """A `Requirement` without its line, so that equal lines are parsed once."""
-
-    name: str
-    bounds: str = ""
-    build: str = ""
-    extras: tuple[str, ...] = ()
-    by_conda: bool = False
-    marker: str = ""
-    from_source: bool = False
+def requirement_in(line: Line) -> Requirement | None:
+    """None for an option, and for another platform's line. ValueError if it is not valid."""
+    option = _OPTION.fullmatch(line.text)
+    if option and option[1] not in _EDITABLE:
+        return None
+    text = _INLINE_OPTION.split(option[2] if option else line.text, maxsplit=1)[0]
+    refuse_template(line, text)
+    found = _requirement(text)
+    return found and replace(
+        found,
+        line=line,
+        is_editable=option is not None,
+        hashes=tuple(_HASH.findall(line.text)),
+        with_dependencies=not line.text.endswith(NO_DEPENDENCIES),
+    )
 
 
 @lru_cache(maxsize=1024)
-def _dependency(text: str) -> _Fields | None:
-    """None for another platform's line, and for a path or URL that names no package."""
+def _requirement(text: str) -> Requirement | None:
     if len(text) > LONGEST_SPEC:
         raise ValueError("too long")
-    place, _, marker = text.partition(";")
+    line, (place, _, marker) = Line.in_no_file(text), text.partition(";")
     wheel = _WHEEL.match(unquote(place).rpartition("/")[2].strip()) if ".whl" in place else None
-    requirement = parsed(text)
-    if requirement is None and not wheel and not _PLACE.match(text):
+    named = None if _ARCHIVE.fullmatch(place.strip()) else parsed(text)
+    if named is None and not wheel and not _PLACE.match(text):
         raise ValueError("neither a requirement nor a place")
-    if requirement:
-        marker = str(requirement.marker or "")
+    if named:
+        marker = str(named.marker or "")
     elif not re.search(r"\s;|;\s", text):
-        marker = ""  # the semicolon is part of a URL
+        place, marker = text, ""  # the semicolon is part of a URL
     if marker and not is_for_this_platform(marker):
         return None
-    marker = marker if re.search("python_(full_)?version", marker) else ""
-    extras = tuple(sorted(map(normalised, requirement.extras))) if requirement else ()
+    marker = marker.strip() if re.search("python_(full_)?version", marker) else ""
+    address, extras = (named.url or "", named.extras) if named else _without_extras(place)
+    found = Requirement(
+        line, "", extras=tuple(sorted(map(normalised, extras))), marker=marker, address=address
+    )
     if wheel:
-        name, bounds, local = normalised(wheel[1]), f"=={wheel[2]}", wheel[3] or ""
-        return _Fields(name, bounds, local, extras, marker=marker)
-    if requirement is None:
+        return replace(
+            found, name=normalised(wheel[1]), bounds=f"=={wheel[2]}", build=wheel[3] or ""
+        )
+    if named is None:
         egg = _EGG.search(text)
-        return egg and _Fields(normalised(egg[1]), marker=marker, from_source=True)
-    bounds = str(requirement.specifier)
+        return replace(found, name=normalised(egg[1]) if egg else "", from_source=True)
+    bounds = str(named.specifier)
     local = bounds.partition("==")[2].partition(",")[0].partition("+")[2]
-    name = normalised(requirement.name)
-    return _Fields(name, bounds, local, extras, marker=marker, from_source=bool(requirement.url))
+    name = normalised(named.name)
+    return replace(found, name=name, bounds=bounds, build=local, from_source=bool(address))
+
+
+def _without_extras(place: str) -> tuple[str, set[str]]:
+    address, extras = _EXTRAS.findall(place.strip().strip("'\""))[0]
+    return address, set(re.findall(r"[\w.-]+", extras))
