@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
 from cudaenv.projects.contents import StatedDay
 from cudaenv.projects.readers import registry
@@ -16,53 +17,69 @@ _log = logging.getLogger(__name__)
 
 _MOST_FILES = 10
 _LAST_SECOND = 1 << 33
+_LAST_COMMIT = ("log", "-1", "--no-show-signature", "--format=%H %at")
+# With an empty --ignore-revs-file, git would still open the file that its settings name.
+_BLAME = ("blame", "--line-porcelain", "--no-textconv", "-w", "-M", "--no-ignore-revs-file")
 _BLAMED_LINE = re.compile(r"(?ms)^([0-9a-f]{40,64}) \d+ \d+.*?^author-time (\d+)$.*?^\t([^\n]*)")
 
 
-def newest_line(lines: Iterable[Line]) -> StatedDay | None:
+class History(NamedTuple):
+    newest: StatedDay | None
+    git_failure: str = ""  # git's own reason, if it could not date each line
+
+
+def of_lines(lines: Iterable[Line]) -> History:
     """Lines that are not committed do not count: a local edit does not make a project new."""
     by_file: dict[Path, list[Line]] = {}
     for line in lines:
         by_file.setdefault(line.path, []).append(line)
-    dated: list[StatedDay] = []
-    for path, wanted in list(by_file.items())[:_MOST_FILES]:
-        dated += _dated(path, wanted)
-    return max(dated, key=lambda stated: stated.day, default=None)
+    found = [_of_file(path, wanted) for path, wanted in list(by_file.items())[:_MOST_FILES]]
+    failure = next((history.git_failure for history in found if history.git_failure), "")
+    return History(_newest(history.newest for history in found), failure)
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    return git.ask(folder, *arguments) or ""
+def _newest(days: Iterable[StatedDay | None]) -> StatedDay | None:
+    return max(filter(None, days), key=lambda stated: stated.day, default=None)
 
 
-def _dated(path: Path, lines: list[Line]) -> Iterator[StatedDay]:
+def _of_file(path: Path, lines: list[Line]) -> History:
     folder = path.parent
     if not any(os.path.exists(top / ".git") for top in path.parents):
         _log.debug("%s is in no git repository", path)
-        return
-    last_commit = _git(
-        folder, "log", "-1", "--no-show-signature", "--format=%H %at", "--", path.name
-    )
-    if not last_commit:
-        _log.debug("%s is not committed, or git cannot read its repository", path)
-        return
+        return History(None)
+    try:
+        # git refuses another user's repository, and only the user may declare that one safe.
+        last_commit = git.output_of(folder, *_LAST_COMMIT, "--", path.name)
+        shallow = git.output_of(folder, "rev-parse", "--git-path", "shallow").strip()
+    except git.GitError as error:
+        return History(None, str(error))
+    commit, _, seconds = last_commit.strip().partition(" ")
+    if not seconds.isdecimal():
+        _log.debug("%s is not committed", path)
+        return History(None)
     # A shallow clone gives each older line the date of the commit where its history was cut.
-    shallow = _git(folder, "rev-parse", "--git-path", "shallow").strip()
     cut = set(files.text_of(folder / shallow).split())
-    options = ("--line-porcelain", "--no-textconv", "-w", "-M", "--ignore-revs-file=")
-    blamed = _BLAMED_LINE.findall(_git(folder, "blame", *options, "HEAD", "--", path.name))
-    days: dict[str, date] = {}
-    for commit, seconds, text in blamed:
+    try:
+        blame = git.output_of(folder, *_BLAME, "HEAD", "--", path.name)
+    except git.GitError as error:
+        _log.debug("%s has no blame, as in a partial clone, so its last commit counts", path)
+        return History(None if commit in cut else StatedDay(lines[0], _day(seconds)), str(error))
+    return History(_newest(_dated(path, lines, blame, cut)))
+
+
+def _dated(path: Path, lines: list[Line], blame: str, cut: set[str]) -> Iterator[StatedDay]:
+    by_place: dict[tuple[int, str], date] = {}
+    by_text: dict[str, date] = {}  # for lines that an edit has moved
+    for number, (commit, seconds, text) in enumerate(_BLAMED_LINE.findall(blame), 1):
         if commit not in cut:
             key = text.strip().removeprefix("\ufeff")
-            days[key] = min(_day(seconds), days.get(key, date.max))
+            by_place[number, key] = _day(seconds)
+            by_text[key] = min(_day(seconds), by_text.get(key, date.max))
     texts = dict(enumerate(registry.text_of(path).split("\n"), 1))
     for line in lines:
-        if day := days.get(texts.get(line.number, "").strip()):
+        key = texts.get(line.number, "").strip()
+        if day := by_place.get((line.number, key)) or by_text.get(key):
             yield StatedDay(line, day)
-    commit, _, seconds = last_commit.strip().partition(" ")
-    if not blamed and commit not in cut and seconds.isdecimal():
-        _log.debug("%s has no blame, as in a partial clone, so its last commit counts", path)
-        yield StatedDay(lines[0], _day(seconds))
 
 
 def _day(seconds: str) -> date:

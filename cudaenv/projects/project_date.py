@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 _AFTER_A_PIN = timedelta(days=30)
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ][\d:.+Z-]*)?", re.ASCII)
 _FIRST_YEAR = 2010
+_NO_EVIDENCE = "no git history or exact version tells the project's date"
 
 
 class ProjectDate(NamedTuple):
@@ -68,13 +69,37 @@ def _parse(text: str) -> date | None:
 
 
 def work_out(project: Project) -> ProjectDate:
-    found = _from_history(project)
+    if locked := project.locked_on:
+        place = f"{locked.line.path.name}:{locked.line.number}"
+        reason = f"the newest package of the lock is from that day ({place})"
+        return _with_releases(project, ProjectDate(locked.day, reason))
+    newest, git_failure = git_history.of_lines(_package_lines(project))
+    if newest is None and git_failure:
+        no_date = "no exact version tells the project's date"
+        found = _with_releases(project, None, no_date)
+        reason = f"git cannot read the project's history ({git_failure}), and {found.reason}"
+        return found._replace(reason=reason)
+    if newest is None:
+        return _with_releases(project, None)
+    reason = f"the list of packages was last changed on that day, in {newest.line}"
+    if git_failure:
+        reason = (
+            f"{newest.line.path.name} was last changed on that day, "
+            f"and git cannot tell the date of each line ({git_failure})"
+        )
+    return _with_releases(project, ProjectDate(newest.day, reason))
+
+
+def _with_releases(
+    project: Project, found: ProjectDate | None, reason_for_no_date: str = _NO_EVIDENCE
+) -> ProjectDate:
+    """The releases that the lines need give a date where there is none, or move an early one."""
     for last_known in _newer_than_the_catalog(project):
         if found is None or found.day is None or found.day <= last_known.day:
             return ProjectDate(None, f"this line needs a recent release: {last_known.line}")
     found = found or _from_pins(project)
     if found is None or found.day is None:
-        return ProjectDate(None, "no git history or exact version tells the project's date")
+        return ProjectDate(None, reason_for_no_date)
     earliest = max(_earliest_days(project), key=lambda stated: stated.day, default=None)
     if earliest and found.day < earliest.day:
         _log.debug("%s is before the release that %s needs", found.day, earliest.line)
@@ -94,18 +119,10 @@ def _after_release(release: StatedDay) -> ProjectDate:
     return ProjectDate(release.day + _AFTER_A_PIN, reason)
 
 
-def _from_history(project: Project) -> ProjectDate | None:
-    if locked := project.locked_on:
-        place = f"{locked.line.path.name}:{locked.line.number}"
-        return ProjectDate(locked.day, f"the newest package of the lock is from that day ({place})")
-    lines: list[Line] = [d.line for d in (*project.dependencies, *project.pip.constraints)]
+def _package_lines(project: Project) -> list[Line]:
+    lines = [d.line for d in (*project.dependencies, *project.pip.constraints)]
     lines += [package.line for package in project.source_packages if package.is_listed]
-    if project.image:
-        lines.append(project.image.line)
-    if newest := git_history.newest_line(lines):
-        reason = f"that is when the last of its package lines was written: {newest.line}"
-        return ProjectDate(newest.day, reason)
-    return None
+    return [*lines, project.image.line] if project.image else lines
 
 
 def _dated_packages(project: Project) -> Iterator[PackageLines]:

@@ -71,6 +71,35 @@ def test_a_repositorys_settings_start_no_program(tmp_path):
     assert day_of(plan_of(tmp_path)) == "2020-02-02" and not (tmp_path / "ran").exists()
 
 
+def test_an_absent_file_of_revisions_to_ignore_does_not_change_the_date(tmp_path):
+    commit(tmp_path, "2020-02-02", {"requirements.txt": "six\n"})
+    commit(tmp_path, "2025-02-02", {"requirements.txt": "# why\nsix\n"})
+    git(tmp_path, "config", "blame.ignoreRevsFile", ".git-blame-ignore-revs")
+    plan = plan_of(tmp_path)
+    assert day_of(plan) == "2020-02-02" and "was last changed on that day" in plan.date.reason
+
+
+@pytest.mark.parametrize(("line", "day"), [("six", None), ("torch==1.11.0", "2022-04-09")])
+def test_where_git_refuses_the_repository_its_reason_is_given(tmp_path, monkeypatch, line, day):
+    commit(tmp_path, "2023-02-02", {"requirements.txt": line})
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
+    plan = plan_of(tmp_path)
+    assert day_of(plan) == day and "no git history" not in plan.date.reason
+    assert "git cannot read the project's history (" in plan.date.reason
+    assert f"'{tmp_path}'" in plan.date.reason
+    (tmp_path / "settings").write_text(f"[safe]\ndirectory = {tmp_path}\n")
+    assert day_of(plan_of(tmp_path)) == "2023-02-02"
+
+
+def test_where_git_cannot_date_each_line_its_reason_is_given(tmp_path):
+    commit(tmp_path, "2020-02-02", {"requirements.txt": "six\n"})
+    git(tmp_path, "config", "blame.date", "nonsense")
+    plan = plan_of(tmp_path)
+    assert day_of(plan) == "2020-02-02" and "nonsense" in plan.date.reason
+
+
 def test_a_lock_of_the_first_release_keeps_todays_packages(tmp_path):
     lock = "format: 1\nbuild-only: false\nprepend-bin: false\ncomponents: {}\n"
     commit(tmp_path, "2020-02-02", {"requirements.txt": "six", "cudaenv.lock": lock})
