@@ -160,7 +160,7 @@ def _own_package(project: Project, main: FileContents, role: Role, is_alone: boo
     with combining.mistakes_as_warnings(project):
         package = python_package.read(project.folder)
     project.python_limits += package.python_limits
-    project.extras = package.extras
+    project.extras, project.groups = package.extras, package.groups
     if not project.pip.indexes:
         project.pip.declare(package.pip.declared)
     if role is Role.REQUIREMENTS and not is_alone:

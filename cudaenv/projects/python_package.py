@@ -31,12 +31,17 @@ def read(folder: Path) -> FileContents:
             _log.debug("%s defines no package", path)
             continue
         found = reader.read(path, text)
-        if not package.lists_packages and (found.lists_packages or not package.pip.locked_lines):
+        if not package.lists_packages:
+            # uv's limits in a pyproject.toml also hold for the packages that setup.py lists.
+            found.pip.locked_lines += package.pip.locked_lines
+            found.pip.constraints += package.pip.constraints
+            found.pip.override_lines += package.pip.override_lines
             package.pip = found.pip
         package.python_limits = package.python_limits or found.python_limits
         package.package_line = package.package_line or found.package_line
         package.package_name = package.package_name or found.package_name
         package.build_requires += found.build_requires
+        package.groups |= found.groups - package.extras.keys()
         package.extras = found.extras | package.extras
     return package
 

@@ -10,11 +10,13 @@ from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.readers.base import ProjectReader, Role
 from cudaenv.projects.requirement import Line, Requirement, Unknown, shortened
-from cudaenv.projects.syntax import pip_lines, poetry
+from cudaenv.projects.syntax import dependency_groups, pip_lines, poetry
 from cudaenv.projects.syntax.toml_lines import TomlFile
 from cudaenv.projects.syntax.uv_sources import UvSources
 
 _HEADER = re.compile(r"(?m)^[ \t]*\[\[? *(project|build-system|dependency-groups|tool\.[\w-]+)\b")
+_EXTRAS = ("project", "optional-dependencies")
+_GROUPS = "dependency-groups"
 _SETUPTOOLS_DYNAMIC = ("tool", "setuptools", "dynamic")
 _HATCH_FILES = ("tool", "hatch", "metadata", "hooks", "requirements_txt", "files")
 
@@ -36,12 +38,12 @@ class PyprojectReader(ProjectReader):
             found.python_limits.append(Requirement(line, "python", limit))
         required = _requirements(toml, sources, "", "project", "dependencies")
         found.pip.add_lines([*sources.general_indexes(), *required], ())
-        for keys in (("dependency-groups",), ("project", "optional-dependencies")):
-            for extra in toml.get(dict, *keys):
-                name = normalised(extra)
-                found.extras[name] = _requirements(toml, sources, name, *keys, extra)
+        for extra in toml.get(dict, *_EXTRAS):
+            name = normalised(extra)
+            found.extras[name] = _requirements(toml, sources, name, *_EXTRAS, extra)
         poetry.add_to(found, toml, has_standard_list=bool(required))
         _read_dynamic(found, toml)
+        _read_groups(found, toml, sources)
         found.pip.add_locked(_checked(toml, "tool", "uv", "constraint-dependencies"))
         overrides = _checked(toml, "tool", "uv", "override-dependencies")
         found.pip.override_lines += [line.text for line in overrides]
@@ -72,6 +74,42 @@ def _checked(toml: TomlFile, *keys: str) -> list[Line]:
 
 def _requirements(toml: TomlFile, sources: UvSources, extra: str, *keys: str) -> list[Line]:
     return [line for each in _checked(toml, *keys) for line in sources.apply(each, extra)]
+
+
+def _read_groups(found: FileContents, toml: TomlFile, sources: UvSources) -> None:
+    """A group is chosen like an extra. Where both have one name, that name means the extra."""
+    standard: dict[str, list[Line]] = {}
+    includes: dict[str, list[Line]] = {}
+    for key in toml.get(dict, _GROUPS):
+        standard[normalised(key)] = _checked(toml, _GROUPS, key)
+        includes[normalised(key)] = _included_groups(toml, key)
+    if older_form := _checked(toml, "tool", "uv", "dev-dependencies"):
+        standard.setdefault("dev", []).extend(older_form)
+        includes.setdefault("dev", [])
+    of_poetry = poetry.groups(toml)
+    for name, group in of_poetry.items():
+        includes.setdefault(name, []).extend(group.includes)
+    groups = {}
+    for name, members in dependency_groups.members(includes).items():
+        lines = []
+        for member in members:
+            for line in standard.get(member, []):
+                lines += sources.apply(line, name, member)
+            lines += of_poetry[member].lines if member in of_poetry else []
+        groups[name] = lines
+    found.groups = groups.keys() - found.extras.keys()
+    found.extras = groups | found.extras
+
+
+def _included_groups(toml: TomlFile, group: str) -> list[Line]:
+    lines = []
+    for table in (item for item in toml.get(list, _GROUPS, group) if isinstance(item, dict)):
+        if list(table) != ["include-group"] or not isinstance(table["include-group"], str):
+            problem = f"the group {group!r} has an entry that is neither a package nor an include"
+            hint = 'Write a package like "numpy", and an include like {include-group = "train"}.'
+            raise toml.line("", _GROUPS, group).fail(problem, hint)
+        lines.append(toml.line(table["include-group"], _GROUPS, group))
+    return lines
 
 
 def _read_dynamic(found: FileContents, toml: TomlFile) -> None:

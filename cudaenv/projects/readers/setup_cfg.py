@@ -1,5 +1,6 @@
 """setuptools' setup.cfg."""
 
+import configparser
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -38,8 +39,6 @@ class SetupCfgReader(ProjectReader):
 
 
 def _sections(path: Path, text: str) -> dict[str, dict[str, str]]:
-    import configparser
-
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string(text)

@@ -217,7 +217,9 @@ def from_place(name: str, extras: str, source: dict[str, Any], is_editable: bool
         return option("-e" if is_editable else "", local_path(str(source["path"])) + extras).strip()
     url = str(source.get("url", ""))
     if "git" in source:
-        url = "git+" + str(source["git"]).removeprefix("git+")
+        url = str(source["git"]).removeprefix("git+")
+        # pip takes git's short form for ssh, `git@host:x.git`, only as a URL.
+        url = "git+" + re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url)
         url += next((f"@{source[key]}" for key in ("rev", "tag", "branch") if key in source), "")
     if url and "subdirectory" in source:
         url += f"#subdirectory={source['subdirectory']}"

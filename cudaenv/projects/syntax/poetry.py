@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.names import normalised
@@ -15,6 +15,11 @@ _POETRY = ("tool", "poetry")
 _PUBLIC_SOURCE = "pypi"
 _AFTER_THE_MAIN_INDEX = ("supplemental", "secondary")
 _CLAUSE = re.compile(r"(\^|~=|~|[<>!=]=|[<>=]|)\s*v?(\d[\w.*+!-]*)")
+
+
+class Group(NamedTuple):
+    lines: list[Line]
+    includes: list[Line]  # each has the name of another group
 
 
 def specifiers(constraint: str) -> str:
@@ -37,7 +42,7 @@ def _specifier(sign: str, version: str) -> str:
 
 def add_to(found: FileContents, toml: TomlFile, has_standard_list: bool) -> None:
     """Beside a standard `dependencies` list, Poetry's table only says where packages come from."""
-    sources = {str(s.get("name")).lower(): s for s in toml.tables(*_POETRY, "source") if "url" in s}
+    sources = _sources(toml)
     for source in sources.values():
         if source.get("priority") != "explicit":
             is_last = source.get("secondary") or source.get("priority") in _AFTER_THE_MAIN_INDEX
@@ -60,11 +65,28 @@ def add_to(found: FileContents, toml: TomlFile, has_standard_list: bool) -> None
     for extra in toml.get(dict, *_POETRY, "extras"):
         names = [normalised(line.text) for line in toml.strings(*_POETRY, "extras", extra)]
         found.extras[normalised(extra)] = [line for n in names for line in optional.get(n, [])]
-    for group in toml.get(dict, *_POETRY, "group"):
-        keys = (*_POETRY, "group", group, "dependencies")
-        lines = found.extras.setdefault(normalised(group), [])
-        for name, value in toml.get(dict, *keys).items():
-            lines += _lines(toml, (*keys, name), value, sources)
+
+
+def groups(toml: TomlFile) -> dict[str, Group]:
+    found: dict[str, Group] = {}
+    sources = _sources(toml)
+
+    def add(name: str, keys: tuple[str, ...], includes: list[Line]) -> None:
+        group = found.setdefault(normalised(name), Group([], []))
+        group.includes.extend(includes)
+        for package, value in toml.get(dict, *keys).items():
+            group.lines.extend(_lines(toml, (*keys, package), value, sources))
+
+    for name in toml.get(dict, *_POETRY, "group"):
+        keys = (*_POETRY, "group", name)
+        add(name, (*keys, "dependencies"), toml.strings(*keys, "include-groups"))
+    if toml.get(dict, *_POETRY, "dev-dependencies"):  # the form before Poetry 1.2
+        add("dev", (*_POETRY, "dev-dependencies"), [])
+    return found
+
+
+def _sources(toml: TomlFile) -> dict[str, dict[str, Any]]:
+    return {str(s.get("name")).lower(): s for s in toml.tables(*_POETRY, "source") if "url" in s}
 
 
 def _index(source: dict[str, Any], use: IndexUse, package: str = "") -> Index:

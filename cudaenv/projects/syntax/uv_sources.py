@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from glob import glob
 from typing import Any
 
 from cudaenv.environments import uv_settings
@@ -37,10 +38,10 @@ class UvSources:
             lines.append(replace(line, text=pip_lines.option("--find-links", line.text)))
         return lines
 
-    def apply(self, line: Line, extra: str = "") -> list[Line]:
-        """The lines that install a requirement from its source."""
+    def apply(self, line: Line, *extras: str) -> list[Line]:
+        """The lines that install a requirement of these extras or groups from its source."""
         requirement = parsed(line.text)
-        source = self._source_of(normalised(requirement.name), extra) if requirement else None
+        source = self._source_of(normalised(requirement.name), extras) if requirement else None
         if requirement is None or source is None:
             return [line]
         if "index" in source:
@@ -60,13 +61,13 @@ class UvSources:
             text += f" ; {requirement.marker}"
         return [replace(line, text=text or line.text)]
 
-    def _source_of(self, name: str, extra: str) -> dict[str, Any] | None:
+    def _source_of(self, name: str, extras: tuple[str, ...]) -> dict[str, Any] | None:
         value = self._sources.get(name, [])
         for source in value if isinstance(value, list) else [value]:
             if not isinstance(source, dict):
                 raise self._toml.wrong_type(dict, *_UV, "sources", name)
             only_for = normalised(str(source.get("extra", source.get("group", ""))))
-            if only_for in ("", extra) and pip_lines.may_hold(str(source.get("marker", ""))):
+            if only_for in ("", *extras) and pip_lines.may_hold(str(source.get("marker", ""))):
                 return source
         return None
 
@@ -76,8 +77,6 @@ class UvSources:
         return replace(line, index=index._replace(use=use, package=package) if package else index)
 
     def _workspace_member(self, name: str) -> dict[str, Any]:
-        from glob import glob
-
         top = self._toml.path.parent
         for pattern in self._toml.strings(*_UV, "workspace", "members"):
             for folder in sorted(glob(pattern.text, root_dir=top)):

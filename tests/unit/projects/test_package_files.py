@@ -25,6 +25,7 @@ Fast_Path = ["flash-attn"]
 all = ["paper[fast-path]", "rich"]
 [dependency-groups]
 dev = ["pytest", { include-group = "other" }]
+other = []
 [tool.uv.sources]
 torch = [
   { index = "a", extra = "cpu" },
@@ -110,6 +111,90 @@ def test_sources_of_uv_become_lines_for_pip(tmp_path):
     assert plan.project.pip.override_lines == ["numpy<2"] and cuda_of(plan)[0] == "11.0"
     own = plan.project.source_packages[-1]
     assert (own.text, own.is_listed, own.build_requires) == ("-e .", False, ("hatchling",))
+
+
+@pytest.mark.parametrize(
+    ("given", "url"),
+    [
+        ("git@example.org:team/a.git", "git+ssh://git@example.org/team/a.git"),
+        ("git@example.org:/srv/a.git", "git+ssh://git@example.org/srv/a.git"),
+        ("example.org:a.git", "git+ssh://example.org/a.git"),
+        ("ssh://git@example.org:2222/a.git", "git+ssh://git@example.org:2222/a.git"),
+        ("git+https://example.org/a.git", "git+https://example.org/a.git"),
+    ],
+)
+@pytest.mark.parametrize(
+    "start", ["[tool.poetry.dependencies]", '[project]\ndependencies = ["a"]\n[tool.uv.sources]']
+)
+def test_gits_short_form_for_ssh_becomes_a_url(tmp_path, start, given, url):
+    text = f'{start}\na = {{ git = "{given}", tag = "v1" }}'
+    assert plan_of(tmp_path, {"pyproject.toml": text}).project.pip.lines == [f"a @ {url}@v1"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[project]\ndependencies = ["torch"]\n'},
+        {"pyproject.toml": "", "setup.py": SETUP + "setup(install_requires=['torch'])"},
+    ],
+)
+def test_uvs_constraints_are_not_a_lock(tmp_path, files):
+    text = files["pyproject.toml"] + '[tool.uv]\nconstraint-dependencies = ["torch<2.1", "six<2"]'
+    plan = plan_of(tmp_path, files | {"pyproject.toml": text})
+    assert plan.project.lock is None and plan.project.pip.lines == ["torch"]
+    assert plan.project.pip.locked_lines == ["torch<2.1", "six<2"] and cuda_of(plan)[0] == "11.7"
+
+
+GROUPS = """
+[project]
+dependencies = ["six"]
+[project.optional-dependencies]
+both = ["of-extra"]
+[dependency-groups]
+both = ["of-group"]
+All_Tools = ["rich", { include-group = "Train" }, { include-group = "base" }]
+train = [{ include-group = "base" }, "tqdm"]
+base = ["torch"]
+[tool.uv]
+dev-dependencies = ["pytest"]
+sources.torch = { index = "a", group = "base" }
+index = [{ name = "a", url = "https://example.org/whl/cu118", explicit = true }]
+"""
+
+
+@pytest.mark.parametrize("beside", [{}, {"requirements.txt": "six"}])
+def test_a_group_has_the_groups_that_it_includes(tmp_path, beside):
+    files = {"pyproject.toml": GROUPS} | beside
+    project = plan_of(tmp_path, files, extras=["all-tools", "both"]).project
+    assert [d.name for d in project.dependencies] == ["six", "rich", "tqdm", "torch", "of-extra"]
+    assert project.pip.own_indexes == {"torch": "https://example.org/whl/cu118"}
+    assert project.groups == {"all-tools", "train", "base", "dev"}
+
+
+def test_poetrys_groups(tmp_path):
+    text = """
+    [tool.poetry.dev-dependencies]
+    pytest = "*"
+    [tool.poetry.group.all]
+    include-groups = ["dev"]
+    dependencies = { rich = "*" }
+    """
+    project = plan_of(tmp_path, {"pyproject.toml": text}, extras=["all"]).project
+    assert project.pip.lines == ["rich", "pytest"] and project.groups == {"all", "dev"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ('{ include-group = "trian" }', ":9: there is no dependency group called 'trian'"),
+        ('{ include-group = "train" }', "includes itself: (train -> base -> train|base -> train -> base)"),
+        ('{ include-group = "base" }', ":9: the dependency group 'base' includes itself"),
+        ('{ include = "train" }', ":9: the group 'base' has an entry that is neither"),
+    ],
+)  # fmt: skip
+def test_a_wrong_include_is_refused(tmp_path, entry, said):
+    with pytest.raises(CudaenvError, match=said):
+        plan_of(tmp_path, {"pyproject.toml": GROUPS.replace('"torch"', entry)})
 
 
 def locked(name, version, more=""):
