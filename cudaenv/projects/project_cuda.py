@@ -20,6 +20,7 @@ from cudaenv.projects import ranges
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
 from cudaenv.projects.requirement import Line, Unknown
+from cudaenv.projects.syntax import matchspec
 from cudaenv.versions import Version
 
 _log = logging.getLogger(__name__)
@@ -113,7 +114,7 @@ def _conda_claim(package: PackageLines, hints: _BuildHints) -> Claim | None:
     facts = package_names.conda_name(package.name)
     role = facts.role if facts else None
     if facts and role is CondaRole.TOOLKIT:
-        labels = (text.rpartition("::")[0] for text in package.texts)
+        labels = map(matchspec.channel_of, package.texts)
         version = cuda_in(package.name) or _toolkit_version(package, facts)
         version = version or first_cuda_in(labels) or hints.channel_cuda
         return Claim(line, version and version.series, own=True, is_library=True)

@@ -114,7 +114,7 @@ def allows(dependency: Requirement, version: str) -> bool:
     """Whether one line allows a release, in any build. What is not understood allows all."""
     try:
         if dependency.by_conda:
-            return matchspec.version_test(dependency.bounds)(Version.from_text(version))
+            return matchspec.version_test(dependency.bounds)(version)
         bounds = re.sub(r"\+[\w.]+", "", dependency.bounds)
         return SpecifierSet(bounds, prereleases=True).contains(version)
     except ValueError:
@@ -123,7 +123,7 @@ def allows(dependency: Requirement, version: str) -> bool:
 
 def _conda_test(bounds: list[str]) -> Callable[[Version], bool]:
     tests = list(map(matchspec.version_test, bounds))
-    return lambda version: all(test(version) for test in tests)
+    return lambda version: all(test(str(version)) for test in tests)
 
 
 def _pip_test(bounds: list[str]) -> Callable[[Version], bool]:

@@ -1,27 +1,28 @@
-"""conda's match specs. A test holds this reading to conda's own."""
+"""conda's match specs. A test holds this reading to conda's own.
+
+rattler compares the versions. The parts of a spec are split here, since rattler splits some
+specs in another way than conda does, such as `a==1.*=h0` and the address of a file.
+"""
 
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from itertools import zip_longest
+from functools import lru_cache
 from urllib.parse import unquote
 
 from cudaenv.packages.pip_syntax import LONGEST_SPEC
 from cudaenv.projects.requirement import Line, Requirement, shortened
-from cudaenv.versions import Version
-
-Test = Callable[[Version], bool]
 
 _NAME = re.compile(r"(\w[\w.+-]*)([\s=<>!~*].*)?")
-_FIELD = re.compile(r"""\b(version|build)=(?:'([^']*)'|"([^"]*)"|([^,\s]*))""")
-_CLAUSE = re.compile(r"(==|!=|<=|>=|~=|<|>|=|)([\w*][\w.*+]*)")
-_PART = re.compile(r"([0-9]*)(.*)")
+_FIELD = re.compile(r"""\b(version|build|channel)=(?:'([^']*)'|"([^"]*)"|([^,\s]*))""")
 _ENDINGS = (".conda", ".tar.bz2")
-_SIGNS = {"==": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
+_INNER_STAR = re.compile(r"=?([\w.*+!]*\*\.?\w[\w.*+]*)")
+_STAR_AFTER_GREATER = re.compile(r"(>[\w.+!]+?)\.?\*")
+_MOST_BRACKETS = 20
 
 
 def parse(line: Line) -> Requirement:
-    text = line.text.partition("#")[0].partition(" if ")[0].strip()
+    text = _without_remarks(line.text)
     found = None
     if len(text) <= LONGEST_SPEC and not text.startswith("-"):
         found = _of_file(text) if text.endswith(_ENDINGS) else _of_spec(text)
@@ -34,6 +35,23 @@ def parse(line: Line) -> Requirement:
     return Requirement(line, name.lower(), bounds, build, by_conda=True)
 
 
+def channel_of(text: str) -> str:
+    """The channel that a spec names, as it is typed. Empty if it names none."""
+    spec, fields = _split_fields(_without_remarks(text))
+    return fields.get("channel") or spec.rpartition("::")[0].strip()
+
+
+def _without_remarks(text: str) -> str:
+    return text.partition("#")[0].partition(" if ")[0].strip()
+
+
+def _split_fields(text: str) -> tuple[str, dict[str, str]]:
+    """The text before the square brackets, and the values in them, which win over that text."""
+    spec, _, brackets = text.partition("[")
+    found = _FIELD.findall(brackets.removesuffix("]"))
+    return spec, {key: "".join(values) for key, *values in found}
+
+
 def _of_file(url: str) -> tuple[str, str, str] | None:
     stem = unquote(url.rpartition("/")[2]).removesuffix(".conda").removesuffix(".tar.bz2")
     parts = stem.rsplit("-", 2)
@@ -41,7 +59,7 @@ def _of_file(url: str) -> tuple[str, str, str] | None:
 
 
 def _of_spec(text: str) -> tuple[str, str, str] | None:
-    text, _, brackets = text.partition("[")
+    text, fields = _split_fields(text)
     match = _NAME.fullmatch(text.rpartition(":")[2].strip())
     if match is None:
         return None
@@ -49,12 +67,9 @@ def _of_spec(text: str) -> tuple[str, str, str] | None:
     rest = re.sub(r"(?<=[=<>,|(]) | (?=[,|)<>!~])", "", " ".join((match[2] or "").split()))
     bounds, *builds = re.split(r"(?<=[\w*)])[= ](?=[^-=,|<>~]+$)", rest, maxsplit=1)
     bounds, build = _explicit(bounds.replace(" ", ""), bool(builds)), "".join(builds)
-    for key, *values in _FIELD.findall(brackets.removesuffix("]")):
-        if key == "version":
-            bounds = _explicit("".join(values).replace(" ", ""), False)
-        else:
-            build = "".join(values)
-    return match[1], bounds, build
+    if "version" in fields:
+        bounds = _explicit(fields["version"].replace(" ", ""), False)
+    return match[1], bounds, fields.get("build", build)
 
 
 def _explicit(bounds: str, has_build: bool) -> str:
@@ -66,79 +81,29 @@ def _explicit(bounds: str, has_build: bool) -> str:
     return bounds
 
 
-def version_test(bounds: str) -> Test:
-    """Whether a released version is within `bounds`. ValueError if they are not understood."""
-    if bounds.count("(") > 20:
-        raise ValueError(bounds)
-    words = re.findall(r"[(),|]|[^(),|]+", bounds or "*")[::-1]
-    test = _any_of(words)
-    if words:
-        raise ValueError(bounds)
-    return test
-
-
-def _take(words: list[str], word: str) -> bool:
-    if words[-1:] != [word]:
-        return False
-    words.pop()
-    return True
-
-
-def _any_of(words: list[str]) -> Test:
-    tests = [_all_of(words)]
-    while _take(words, "|"):
-        tests.append(_all_of(words))
-    return lambda version: any(test(version) for test in tests)
-
-
-def _all_of(words: list[str]) -> Test:
-    tests = [_one(words)]
-    while _take(words, ","):
-        tests.append(_one(words))
-    return lambda version: all(test(version) for test in tests)
-
-
-def _one(words: list[str]) -> Test:
-    if _take(words, "("):
-        test = _any_of(words)
-        if not _take(words, ")"):
-            raise ValueError("a bracket is not closed")
-        return test
-    match = _CLAUSE.fullmatch(words.pop() if words else "")
-    if match is None:
-        raise ValueError("a condition is not valid")
-    return _clause(match[1], match[2].lower())
-
-
-def _clause(sign: str, text: str) -> Test:
-    if sign in ("", "=") and "*" in text.rstrip("*"):
-        return lambda version: fnmatchcase(str(version), text)
-    bound, has_star = text.rstrip("*").removesuffix("."), text.endswith("*")
-    parts = re.split(r"[._]", bound.partition("+")[0])
-    if not bound and sign in ("", "="):
+@lru_cache(maxsize=256)
+def version_test(bounds: str) -> Callable[[str], bool]:
+    """Whether a version is within `bounds`. ValueError for either if it is not understood."""
+    if bounds in ("", "*", "=*"):
         return lambda version: True
-    if not all(parts) or "*" in bound or (has_star and sign == "~="):
-        raise ValueError(text)
-    if sign == "=" or (has_star and not sign):
-        return lambda version: _starts_with(version, parts)
-    if has_star and sign == "!=":
-        return lambda version: not _starts_with(version, parts)
-    if sign == "~=":
-        return lambda version: _compare(version, parts) >= 0 and _starts_with(version, parts[:-1])
-    return lambda version: _compare(version, parts) in _SIGNS[sign or "=="]
+    if pattern := _INNER_STAR.fullmatch(bounds):  # such as 11.*.1, which rattler refuses
+        return lambda version: fnmatchcase(version, pattern[1])
+    if bounds.count("(") > _MOST_BRACKETS:
+        raise ValueError(bounds)
+    # Its import is slow, and only a project with versions for conda needs it.
+    from rattler import Version, VersionSpec
+    from rattler.exceptions import InvalidVersionError, InvalidVersionSpecError
 
+    try:
+        # For conda `>1.*` is `>1`, and for rattler it is `>=1`.
+        spec = VersionSpec(_STAR_AFTER_GREATER.sub(r"\1", bounds))
+    except InvalidVersionSpecError:
+        raise ValueError(bounds) from None
 
-def _starts_with(version: Version, parts: list[str]) -> bool:
-    return _compare(version.first(len(parts)), parts) == 0
+    def allows(version: str) -> bool:
+        try:
+            return spec.matches(Version(version))
+        except InvalidVersionError:
+            raise ValueError(version) from None
 
-
-def _compare(version: Version, parts: list[str]) -> int:
-    """-1, 0 or 1. Letters after a number come before the bare number, except for `post`."""
-    for ours, part in zip_longest(version.parts, parts):
-        digits, letters = _PART.findall(part or "0")[0]
-        difference = (ours or 0) - int(digits or 0)
-        if difference:
-            return 1 if difference > 0 else -1
-        if letters:
-            return -1 if letters.startswith("post") else 1
-    return 0
+    return allows

@@ -7,12 +7,12 @@ from pathlib import Path
 from cudaenv.projects import project
 from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import matchspec
-from cudaenv.versions import Version
 from tests.support import material
 
 VERSIONS = [
     *("9", "9.2", "10.0.130", "10.1", "10.1.243", "10.2.89", "11", "11.0.3", "11.1", "11.1.1"),
     *("11.2", "11.2.0", "11.2.2", "11.3.1", "11.8.0", "11.10", "11.20.1", "12.0.0", "12.4.1"),
+    *("1!2.0", "1!11.2", "1.1.1", "1.1.1w", "11.2.0rc1", "11.2.post1", "2023c", "9e", "11.2_1"),
 ]
 SIGNS = ("=", "==", " ", " =", " ==", "!=", "<", "<=", ">", ">=", " >= ", " = ", " == ")
 NUMBERS = ("11", "11.1", "11.2", "11.2.0", "11.2.2", "11.*", "11.2.*", "11.2rc1", "11.2.post1")
@@ -25,6 +25,15 @@ RANGES = (
 BUILDS = ("", "=h0_1", " cuda*", "=*cuda11*", " *")
 WHOLE = (
     "CuDNN=11.2",
+    "x264=1!2.0",
+    "x264 >=1!2,<1!3 h0_1",
+    "openssl>=1.1.1a,<1.1.2a",
+    "openssl=1.1.1",
+    "openssl 1.1.1*",
+    "openssl=1.1.1w=h0_1",
+    "jpeg<=9e",
+    "jpeg=9",
+    "tzdata>2023a",
     "conda-forge::cudatoolkit=11.2",
     "conda-forge/linux-64::cudatoolkit>=11,<12",
     "nvidia/label/cuda-11.8.0::cuda-toolkit",
@@ -73,7 +82,7 @@ def summary(dependency):
     allows = matchspec.version_test(dependency.bounds)
     return {
         "name": dependency.name,
-        "versions": [version for version in VERSIONS if allows(Version.from_text(version))],
+        "versions": [version for version in VERSIONS if allows(version)],
         "build": dependency.build or "*",
     }
 
