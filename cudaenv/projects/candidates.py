@@ -29,8 +29,9 @@ _PLAIN_STEMS = (
     "main",
     "runtime",
     "dockerfile",
+    "pylock",
 )
-_PLAIN_SUFFIXES = ("", ".txt", ".yml", ".yaml")
+_PLAIN_SUFFIXES = ("", ".txt", ".yml", ".yaml", ".toml")
 _SIDE_PURPOSE = re.compile(
     r"cpu|mac|osx|(?<!s)win|rocm|dev|doc(?!ker)|test|lint|extra|optional|demo|colab|jetson|arm64|aarch"
     r"|(?<![a-z])(ci|mps|xpu|tpu|npu|amd|build|backend|frontend|web|serve|server)(?![a-z])"
@@ -44,6 +45,7 @@ class _Tier(IntEnum):
     ENVIRONMENT_IN_FOLDER = auto()
     PACKAGE = auto()
     REQUIREMENTS_IN_FOLDER = auto()
+    COMPLETE_LOCK = auto()
     IMAGE = auto()
 
 
@@ -127,6 +129,8 @@ def _tier(candidate: Candidate, folder: Path) -> _Tier:
         return _Tier.REQUIREMENTS if is_at_top else _Tier.REQUIREMENTS_IN_FOLDER
     if candidate.role is Role.LOCK:
         return _Tier.LOCKED_PACKAGE
+    if candidate.role is Role.COMPLETE_LOCK:
+        return _Tier.COMPLETE_LOCK
     return _Tier.PACKAGE if candidate.role is Role.PACKAGE else _Tier.IMAGE
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from cudaenv.projects.requirement import Line, Requirement
@@ -31,6 +32,7 @@ class OtherLock(NamedTuple):
     path: Path
     hashes: Mapping[tuple[str, str], tuple[str, ...]]  # SHA-256 in hex, by name and version
     addresses: Mapping[str, str]  # by name: a repository at its commit, or an archive
+    revisions: Mapping[str, str] = MappingProxyType({})  # by name: what led to that commit
 
 
 @dataclass(kw_only=True)
@@ -46,6 +48,8 @@ class FileContents:
     image: BaseImage | None = None
     locked_on: StatedDay | None = None  # the newest upload in a lock
     lock: OtherLock | None = None
+    # By name, the lines among which a lock does not choose:
+    undecided_pins: dict[str, list[Line]] = field(default_factory=dict)
     # For the files that define a Python package:
     package_line: Line | None = None  # shows that pip can install the folder
     package_name: str = ""

@@ -108,10 +108,9 @@ def read(folder: Path, file: Path | None = None, extras: Sequence[str] = ()) -> 
         return project
     package = _own_package(project, main.contents, main.role, is_alone=file is not None)
     _add_extras(project, package, extras, is_package=main.role is Role.PACKAGE)
-    if main.role is Role.PACKAGE:
-        combining.add_lock(project, main.path.parent)
     if main.role is Role.REQUIREMENTS and not file:
         combining.add_common_requirements(project, main.path)
+    combining.add_lock(project, main.path, main.role)
     project.pip.declare(uv_settings.in_file(folder / uv_settings.NAME))
     combining.add_python_version_file(project, folder)
     if main.role is not Role.IMAGE:
@@ -160,7 +159,8 @@ def _own_package(project: Project, main: FileContents, role: Role, is_alone: boo
     with combining.mistakes_as_warnings(project):
         package = python_package.read(project.folder)
     project.python_limits += package.python_limits
-    project.extras, project.groups = package.extras, package.groups
+    package.extras |= main.extras  # a pylock.toml has its own
+    project.extras, project.groups = package.extras, package.groups | main.groups
     if not project.pip.indexes:
         project.pip.declare(package.pip.declared)
     if role is Role.REQUIREMENTS and not is_alone:

@@ -15,6 +15,7 @@ class Role(Enum):
     REQUIREMENTS = auto()
     PACKAGE = auto()  # the files of this role in one folder are read together
     LOCK = auto()  # the exact versions for the package beside it
+    COMPLETE_LOCK = auto()  # also for a requirements file; alone, it is the list of packages
     IMAGE = auto()
 
 

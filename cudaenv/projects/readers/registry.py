@@ -8,6 +8,9 @@ from cudaenv.projects.readers.base import ProjectReader
 from cudaenv.projects.readers.conda_export import CondaExportReader
 from cudaenv.projects.readers.dockerfile import DockerfileReader
 from cudaenv.projects.readers.environment_yml import EnvironmentFileReader
+from cudaenv.projects.readers.lock_reader import LockReader
+from cudaenv.projects.readers.poetry_lock import PoetryLockReader
+from cudaenv.projects.readers.pylock_toml import PylockReader
 from cudaenv.projects.readers.pyproject_toml import PyprojectReader
 from cudaenv.projects.readers.requirements_txt import RequirementsReader
 from cudaenv.projects.readers.setup_cfg import SetupCfgReader
@@ -15,10 +18,12 @@ from cudaenv.projects.readers.setup_py import SetupPyReader
 from cudaenv.projects.readers.uv_lock import UvLockReader
 from cudaenv.system import textfile
 
+# Of several locks in one folder, the first of these counts.
+LOCK_READERS: tuple[LockReader, ...] = (UvLockReader(), PylockReader(), PoetryLockReader())
 READERS: tuple[ProjectReader, ...] = (
     DockerfileReader(),
     SetupPyReader(),
-    UvLockReader(),
+    *LOCK_READERS,
     PyprojectReader(),
     SetupCfgReader(),
     EnvironmentFileReader(),

@@ -6,23 +6,25 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
+from cudaenv.names import normalised
 from cudaenv.projects.contents import FileContents, StatedDay
-from cudaenv.projects.readers.base import ProjectReader, Role
+from cudaenv.projects.readers import lock_reader
+from cudaenv.projects.readers.lock_reader import LockedPackage, LockReader, Section
 from cudaenv.projects.requirement import Line
-from cudaenv.projects.syntax import pip_lines
+from cudaenv.projects.syntax import addresses, pip_lines
 from cudaenv.projects.syntax.toml_lines import TomlFile
 
 _FORMAT = 1
 _WHEEL_LINE = re.compile(r"(?m)^ +\{ url = .*\},$")
+_SHA256 = re.compile(r'hash = "sha256:([0-9a-f]{64})"')
 _UPLOAD = re.compile(r'upload[-_]time = "(\d{4}-\d\d-\d\d)')
 
 
-class UvLockReader(ProjectReader):
+class UvLockReader(LockReader):
     label = "uv's lock"
-    role = Role.LOCK
     usual_names = r"uv\.lock"
-    largest_size = 16 << 20
 
     def recognises(self, path: Path, text: str) -> bool:
         return re.search(r"(?m)^version = \d+\s*$", text[:1000]) is not None
@@ -35,17 +37,43 @@ class UvLockReader(ProjectReader):
             hint = "Run `uv lock` to write it again. If that does not help, upgrade cudaenv."
             raise toml.line("", "version").fail(problem, hint)
         found = FileContents(locked_on=_newest_upload(path, text))
-        starts = [n for n, line in enumerate(text.split("\n"), 1) if line.strip() == "[[package]]"]
+        sections = lock_reader.sections(path, text, "package")
+        tables = list(zip(toml.tables("package"), sections, strict=False))
+        found.lock = lock_reader.other_lock(path, [_package(*table) for table in tables])
         by_name: dict[str, list[tuple[int, dict[str, Any]]]] = {}
-        for start, package in zip(starts, toml.tables("package"), strict=False):
+        for package, section in tables:
             source = package.get("source")
             if "version" in package and isinstance(source, dict) and "registry" in source:
-                by_name.setdefault(str(package.get("name")), []).append((start + 1, package))
+                entry = (section.place.number, package)
+                by_name.setdefault(str(package.get("name")), []).append(entry)
             elif isinstance(source, dict) and source.keys() & {"git", "url", "path"}:
                 found.pip.locked_sources.append(f"{package.get('version')} {source}")
         for name, entries in by_name.items():
             found.pip.add_locked(_pins(path, name, entries))
         return found
+
+
+def _package(table: dict[str, Any], section: Section) -> LockedPackage:
+    source, markers = table.get("source"), table.get("resolution-markers")
+    return LockedPackage(
+        section.place,
+        normalised(str(table.get("name"))),
+        str(table.get("version", "")),
+        " or ".join(map(str, markers)) if isinstance(markers, list) else "",
+        tuple(_SHA256.findall(section.text)),
+        _address(source) if isinstance(source, dict) else "",
+    )
+
+
+def _address(source: dict[str, Any]) -> str:
+    """uv writes a repository as URL?branch=main&subdirectory=a#COMMIT."""
+    if "git" not in source:
+        return addresses.of_source(source)
+    url, _, commit = str(source["git"]).partition("#")
+    url, _, query = url.partition("?")
+    return addresses.of_source(
+        dict(parse_qsl(query)) | {"git": url} | ({"rev": commit} if commit else {})
+    )
 
 
 def _newest_upload(path: Path, text: str) -> StatedDay | None:

@@ -15,6 +15,7 @@ from cudaenv.environments.indexes import Index
 from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import LONGEST_SPEC, is_for_this_platform, parsed
 from cudaenv.projects.requirement import Line, Requirement, Unknown, refuse_template, shortened
+from cudaenv.projects.syntax import addresses
 from cudaenv.system import textfile
 
 MOST_FILES = 50
@@ -215,14 +216,7 @@ def from_place(name: str, extras: str, source: dict[str, Any], is_editable: bool
     """The line for a `git`, `url` or `path` source of uv or Poetry. Empty for any other."""
     if "path" in source:
         return option("-e" if is_editable else "", local_path(str(source["path"])) + extras).strip()
-    url = str(source.get("url", ""))
-    if "git" in source:
-        url = str(source["git"]).removeprefix("git+")
-        # pip takes git's short form for ssh, `git@host:x.git`, only as a URL.
-        url = "git+" + re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url)
-        url += next((f"@{source[key]}" for key in ("rev", "tag", "branch") if key in source), "")
-    if url and "subdirectory" in source:
-        url += f"#subdirectory={source['subdirectory']}"
+    url = addresses.of_source(source)
     return option(f"{name}{extras} @", url) if url else ""
 
 

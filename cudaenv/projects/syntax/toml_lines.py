@@ -10,6 +10,7 @@ from cudaenv.projects.requirement import Line
 from cudaenv.system import tomlfile
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
+_MERGE_MARKER = re.compile(r"(?m)^(<{7}|>{7})( |$)")
 _TYPE_NAMES: dict[type, str] = {
     dict: "a table",
     list: "a list in square brackets",
@@ -19,6 +20,10 @@ _TYPE_NAMES: dict[type, str] = {
 
 class TomlFile:
     def __init__(self, path: Path, text: str) -> None:
+        if marker := _MERGE_MARKER.search(text):
+            place = Line(path, text.count("\n", 0, marker.start()) + 1, marker[0])
+            hint = "Finish the merge. For a lock, take one side and run its tool again."
+            raise place.fail("it has the marks of a merge conflict", hint)
         self.path, self.root = path, tomlfile.parse(path, text)
         self._text = _COMMENT_LINE.sub("", text)
         self._line_ends = [match.end() for match in re.finditer("\n", self._text)]
