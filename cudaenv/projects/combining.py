@@ -20,6 +20,7 @@ from cudaenv.projects.readers.base import Role
 from cudaenv.projects.readers.lock_reader import OtherPlatformError
 from cudaenv.projects.requirement import Line, Requirement, shortened
 from cudaenv.projects.syntax import addresses
+from cudaenv.projects.syntax.pip_options import PRE
 from cudaenv.system import textfile
 
 _log = logging.getLogger(__name__)
@@ -45,9 +46,12 @@ def add_missing_packages(main: FileContents, other: FileContents, with_indexes: 
     if missing:
         _log.debug("adding %s", ", ".join(map(str, missing)))
         indexes = other.pip.indexes if with_indexes else []
+        pre = [line for line in other.pip.entries if with_indexes and line.text == PRE]
         texts = set(main.pip.lines)
         main.pip.declare(line.index for line in indexes)
-        main.pip.add_lines([line for line in (*indexes, *missing) if line.text not in texts], ())
+        main.pip.add_lines(
+            [line for line in (*indexes, *pre, *missing) if line.text not in texts], ()
+        )
 
 
 def add_common_requirements(main: FileContents, path: Path) -> None:

@@ -143,8 +143,8 @@ def _context(path: Path) -> Path:
 
 
 def _follow(stage: _Stage, defaults: dict[str, str]) -> FileContents:
-    build = DockerBuild(_context(stage.start.path), stage.start.path.parent)
-    found = build.found = docker_images.read(stage.start, stage.image)
+    found = docker_images.read(stage.start, stage.image)
+    build = DockerBuild(found, _context(stage.start.path), stage.start.path.parent)
     if found.image and found.image.cuda:
         build.variables["CUDA_VERSION"] = str(found.image.cuda)  # NVIDIA's images set it
     for name, rest in stage.instructions:
@@ -165,6 +165,7 @@ def _follow(stage: _Stage, defaults: dict[str, str]) -> FileContents:
         found.channels += listed.channels
         found.conda += listed.conda
         found.pip.install_later(listed.pip.entries)
+    build.pip_installs.finish()
     _settle_python_and_toolkit(found, build.apt_python, stage.image)
     return found
 

@@ -3,14 +3,16 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.requirement import Line, Unknown
-from cudaenv.projects.syntax import install_commands, matchspec, pip_lines, shell_words
+from cudaenv.projects.syntax import install_commands, matchspec, pip_lines, pip_options, shell_words
 from cudaenv.projects.syntax.install_commands import Argument, InstallCommand, Installer
+from cudaenv.projects.syntax.pip_installs import PipInstalls
 from cudaenv.system import files
 
 _DEEPEST_SHELL = 3
@@ -20,19 +22,20 @@ _MOST_INSTALLS = 200
 _IMAGE_TOOLS = re.compile(
     r"wheel|setuptools|(pip|uv|poetry|virtualenv|mamba|conda(-build|-libmamba-solver)?)([=<>].*)?"
 )
-_INDEX_FLAGS = ("-i", "--index-url", "--extra-index-url", "--index")
 
 
 class DockerBuild:
     """The state of an image while it is built."""
 
-    def __init__(self, context: Path, own_folder: Path) -> None:
-        self.found = FileContents()
+    def __init__(self, found: FileContents, context: Path, own_folder: Path) -> None:
+        self.found = found
+        self.pip_installs = PipInstalls(found.pip)
         self.variables: dict[str, str] = {}
         self.workdir = "/"
         self.environment_files: list[Path] = []
         self.apt_python: Line | None = None
         self._words = self._installs = 0
+        self._pip_config: dict[str, str] = {}
         self._context, self._own_folder = context, own_folder
         self._copies: dict[str, str] = {}  # a path in the image, and where in the project it is
         self._clones: dict[str, str] = {}  # a folder in the image, and its repository
@@ -51,7 +54,7 @@ class DockerBuild:
                     self._copies[place] = source
 
     def run(self, script: Line, depth: int = 0) -> None:
-        workdir, variables = self.workdir, dict(self.variables)
+        workdir, variables = self.workdir, self.variables
         for command in shell_words.commands(script):
             words = [
                 w for word in command.words for w in shell_words.expanded(word, self.variables)
@@ -62,13 +65,20 @@ class DockerBuild:
                     f"it has more than {_MOST_INSTALLS} installs, or {_MOST_WORDS} words to run"
                 )
                 raise script.fail(problem, "List the packages in a requirements.txt.")
+            assigned = {}
             while words and re.match(r"export$|\w+=", words[0].text):
                 name, _, value = words.pop(0).text.partition("=")
-                self.variables[name] = value
+                assigned[name] = value
+            # Before a command, they hold for that command alone.
             if install := install_commands.parse(words):
+                install = install._replace(variables=(*assigned.items(), *install.variables))
                 self._install(install, words, command.is_conditional)
-            elif words:
+            elif words and "export" not in assigned:
+                before, self.variables = self.variables, self.variables | assigned
                 self._other_command(words, depth)
+                self.variables = before
+            else:
+                self.variables = self.variables | assigned
         self.workdir, self.variables = workdir, variables
 
     def _other_command(self, words: list[Line], depth: int) -> None:
@@ -87,6 +97,8 @@ class DockerBuild:
         elif program == "git" and rest[:1] == ["checkout"] and self.workdir in self._clones:
             url = re.sub(r"@[^/]*$", "", self._clones[self.workdir])
             self._clones[self.workdir] = f"{url}@{rest[-1]}"
+        elif "config" in rest:
+            self._pip_config |= pip_options.set_by(words)
 
     def _clone(self, words: list[str]) -> None:
         index = next((i for i, word in enumerate(words) if "://" in word), None)
@@ -129,23 +141,35 @@ class DockerBuild:
             line = replace(words[0], text=" ".join(word.text for word in words))
             self._unknown(line, "it depends on a condition that only the build would decide")
             return
-        arguments = []
-        for argument in command.arguments:
-            if re.search("[$`]", argument.value.text):
-                self._unknown(argument.value, "only the build would tell its value")
-            elif argument.flag or not _IMAGE_TOOLS.fullmatch(argument.value.text):
-                arguments.append(argument._replace(value=pip_lines.one_line(argument.value)))
+        arguments = self._usable(command.arguments)
         if command.installer is Installer.PIP:
-            self.found.pip.install_later(list(filter(None, map(self._pip_line, arguments))))
+            self._pip(command, arguments, words[0])
         else:
             self._conda(arguments, words[0], command.installer is Installer.CONDA_ENV)
 
+    def _usable(self, arguments: Iterable[Argument]) -> list[Argument]:
+        found = []
+        for argument in arguments:
+            if re.search("[$`]", argument.value.text):
+                self._unknown(argument.value, "only the build would tell its value")
+            elif argument.flag or not _IMAGE_TOOLS.fullmatch(argument.value.text):
+                found.append(argument._replace(value=pip_lines.one_line(argument.value)))
+        return found
+
+    def _pip(self, command: InstallCommand, arguments: list[Argument], start: Line) -> None:
+        def options_in(variables: dict[str, str]) -> list[Argument]:
+            return self._usable(pip_options.of_variables(variables, command.is_uv, start))
+
+        own = dict(command.variables)
+        of_image = self._pip_config | self.variables | dict.fromkeys(own, "")
+        self.pip_installs.add(
+            list(filter(None, map(self._pip_line, arguments))),
+            [*options_in(own), *map(pip_options.in_usual_spelling, arguments)],
+            options_in(of_image),
+        )
+
     def _pip_line(self, argument: Argument) -> Line | None:
         flag, value = argument
-        if flag in _INDEX_FLAGS:  # it holds for one command only, so it must not replace the index
-            return replace(value, text=pip_lines.extra_index(value.text))
-        if flag in ("-f", "--find-links") and "://" in value.text:
-            return replace(value, text=pip_lines.option("-f", value.text))
         if flag in ("-r", "--requirement", "-c", "--constraint"):
             path = self._file(value)
             name = os.path.relpath(path, value.path.parent) if path else ""

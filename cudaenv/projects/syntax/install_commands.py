@@ -14,7 +14,7 @@ _PIP_WITH_VALUE = re.compile(
     r"-[rcefitC]|--(requirement|constraint|editable|find-links|(extra-)?index(-url)?|target|prefix"
     r"|root|trusted-host|(default-)?timeout|retries|proxy|cache-dir|(global|install|build)-option"
     r"|config-settings?|(no|only)-binary|upgrade-strategy|use-(feature|deprecated)|progress-bar"
-    r"|root-user-action|python|src|index-strategy|torch-backend)"
+    r"|root-user-action|python|src|index-strategy|torch-backend|default-index|prerelease)"
 )
 _CONDA_WITH_VALUE = re.compile(r"-[cnpf]|--(channel|name|prefix|file|solver|root-prefix|cwd)")
 
@@ -33,6 +33,8 @@ class Argument(NamedTuple):
 class InstallCommand(NamedTuple):
     installer: Installer
     arguments: list[Argument]
+    is_uv: bool = False
+    variables: tuple[tuple[str, str], ...] = ()  # those that `env` or `sudo` sets for it
 
 
 def parse(words: list[Line], depth: int = 0) -> InstallCommand | None:
@@ -46,13 +48,18 @@ def parse(words: list[Line], depth: int = 0) -> InstallCommand | None:
     )
     if program in ("sudo", "env", "time") or (program == "uv" and rest[:1] == ["pip"]):
         starts = (i for i, text in enumerate(rest, 1) if "=" not in text and text[:1] != "-")
-        return parse(words[next(starts, len(words)) :], depth + 1)
+        start = next(starts, len(words))
+        inner = parse(words[start:], depth + 1)
+        pairs = [text.partition("=")[::2] for text in texts[1:start] if "=" in text]
+        return inner and inner._replace(
+            is_uv=inner.is_uv or program == "uv", variables=(*pairs, *inner.variables)
+        )
     if _PYTHON.fullmatch(program) and "-m" in rest[:2]:
         return parse(words[texts.index("-m") + 1 :], depth + 1)
     if _PYTHON.fullmatch(program) and rest[:1] == ["setup.py"]:
         return this_folder if {"install", "develop"} & set(rest) else None
     if (program, rest[:1]) in (("uv", ["sync"]), ("poetry", ["install"])):
-        return this_folder
+        return this_folder._replace(is_uv=program == "uv")
     if re.fullmatch(r"pip[\d.]*", program) and "install" in rest:
         after = words[texts.index("install") + 1 :]
         return InstallCommand(Installer.PIP, list(_arguments(after, _PIP_WITH_VALUE)))

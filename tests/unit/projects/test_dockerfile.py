@@ -43,6 +43,19 @@ def test_its_cuda(tmp_path, text, expected):
         ('RUN --mount=type=cache,target=/c \\\n bash -lc "conda run -n x pip install a"', "a"),
         ("RUN <<EOF\nset -e\npip install a\nEOF\nRUN cat <<EOF > f\npip install b\nEOF", "a"),
         ("RUN pip install -i https://example.org/s a", "--extra-index-url https://example.org/s,a"),
+        ('ENV PIP_EXTRA_INDEX_URL="https://x https://y"\nRUN pip install a\nRUN pip install b', "--extra-index-url https://x,--extra-index-url https://y,a,b"),
+        ("ENV PIP_FIND_LINKS https://x\nENV PIP_PRE=1\nRUN pip install a", "-f https://x,--pre,a"),
+        ("ENV PIP_PRE=0 UV_INDEX=https://x\nRUN pip install a", "a"),
+        ("ENV UV_INDEX=n=https://x UV_FIND_LINKS=https://y,https://z PIP_PRE=1\nRUN uv pip install a", "--extra-index-url https://x,-f https://y,-f https://z,a"),
+        ("RUN pip install a\nENV PIP_INDEX_URL=https://x", "a"),
+        ("RUN export PIP_EXTRA_INDEX_URL=https://x && pip install a", "--extra-index-url https://x,a"),
+        ("RUN PIP_NO_DEPS=1 pip install a && pip install b", "a --no-deps,b"),
+        ("RUN env PIP_PRE=true pip install a", "--pre,a"),
+        ("RUN PIP_PRE=1 sh -c 'pip install a'", "--pre,a"),
+        ("RUN pip install --pre -U pip && pip install a", "a"),
+        ("RUN pip install a --pre", "--pre,a"),
+        ("RUN uv pip install --prerelease allow a", "--pre,a"),
+        ("COPY . .\nRUN pip install --no-deps a -r deps/gpu.txt -e ./ops && pip install b", "a --no-deps,listed --no-deps,-e ./ops --no-deps,b"),
         ("COPY deps/gpu.txt /tmp/r.txt\nRUN pip install -r /tmp/r.txt", "listed"),
         ("WORKDIR /app\nCOPY . .\nRUN cd deps && pip install -Ur gpu.txt", "listed"),
         ("COPY . /app\nRUN cd /app/ops && python setup.py install", "./ops"),
@@ -58,6 +71,35 @@ def test_its_pip_lines(tmp_path, commands, lines):
     project = plan_of(tmp_path, files).project
     assert (",".join(project.pip.lines), project.pip.unknown) == (lines, [])
     assert project.pip_folder == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("commands", "tied", "extra"),
+    [
+        ("RUN pip install a b==1 --index-url https://x/cu118\nRUN pip install c", "a b", 0),
+        ("RUN pip install -i https://x/cu118 a\nRUN pip install -i https://x/cu118 b", "a b", 0),
+        ("RUN PIP_INDEX_URL=https://x/cu118 pip install a && pip install b", "a", 0),
+        ("RUN uv pip install --default-index https://x/cu118 a", "a", 0),
+        ("ENV PIP_INDEX_URL=https://y/simple\nRUN pip install -i https://x/cu118 a", "a", 0),
+        ("RUN pip install -i https://x/cu118 a==1 b==1\nRUN pip install a==2 b==1", "b", 0),
+        ("RUN pip install -i https://x/cu118 --extra-index-url https://y a", "", 2),
+        ("RUN pip install -i https://x/simple/ a", "", 1),
+        ("ENV PIP_INDEX_URL=https://x/cu118\nRUN pip install a", "", 1),
+        ("RUN python -m pip config set global.index-url https://x\nRUN pip install a", "", 1),
+    ],
+)
+def test_the_index_of_one_command_serves_its_packages_alone(tmp_path, commands, tied, extra):
+    pip = plan_of(tmp_path, {"Dockerfile": f"FROM x\n{commands}"}).project.pip
+    assert pip.own_indexes == dict.fromkeys(tied.split(), "https://x/cu118")
+    assert [line.index.package for line in pip.entries if line.index] == tied.split()
+    assert sum(not line.index for line in pip.indexes) == extra
+
+
+def test_a_dockerfile_that_adds_packages_adds_their_options(tmp_path):
+    command = "RUN pip install --pre --no-deps torch --index-url https://x/nightly/cu128"
+    files = {"requirements.txt": "six", "Dockerfile": f"FROM x\n{command}"}
+    pip = plan_of(tmp_path, files).project.pip
+    assert pip.lines[-2:] == ["--pre", "torch --no-deps"] and list(pip.own_indexes) == ["torch"]
 
 
 def test_each_word_has_its_own_line(tmp_path):
@@ -77,6 +119,7 @@ def test_each_word_has_its_own_line(tmp_path):
         'RUN if [ "$A" = 1 ]; then pip install cupy-cuda114; else pip install b; fi',
         "RUN pip install -r /elsewhere/list.txt",
         "RUN pip install /built/here",
+        "RUN PIP_EXTRA_INDEX_URL=$SECRET pip install six",
     ],
 )
 def test_what_only_the_build_would_tell_is_unknown(tmp_path, command):
