@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.errors import FormatError
+from cudaenv.packages.frameworks import registry
 from cudaenv.packages.pip_syntax import parsed
 from cudaenv.projects.project import Project
 from cudaenv.projects.requirement import Line
-from cudaenv.projects.syntax import docker_images, install_commands, shell_words
+from cudaenv.projects.syntax import install_commands, shell_words
 from cudaenv.projects.syntax.install_commands import Installer
 from cudaenv.system import files, textfile
 from cudaenv.versions import Version
@@ -119,12 +120,8 @@ def _pip_packages(line: Line) -> list[str]:
 
 
 def _framework_lines(name: str, version: Version, cuda: Version | None) -> list[str]:
-    pin = f"=={version}" if len(version.parts) > 2 else f"=={version}.*"
-    if name == "torch":
-        return docker_images.torch_lines(version, cuda)
-    if name == "tensorflow":
-        return [f"{docker_images.tensorflow_name(version, is_gpu=True)}{pin}"]
-    return [f"{name}{pin}"]
+    framework = next(each for each in registry.FRAMEWORKS if each.id == name)
+    return framework.lines_for(version, cuda)
 
 
 def _yaml_text(text: str) -> str:

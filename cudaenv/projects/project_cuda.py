@@ -14,13 +14,14 @@ from cudaenv.errors import CudaenvError
 from cudaenv.model import Kind
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.base import Framework
-from cudaenv.packages.frameworks.implied import PipIndexes, UnknownReleaseError
+from cudaenv.packages.frameworks.implied import UnknownReleaseError
 from cudaenv.packages.source_values import cuda_in, first_cuda_in
-from cudaenv.projects import ranges
+from cudaenv.projects import package_indexes, ranges
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
 from cudaenv.projects.requirement import Line, Unknown
 from cudaenv.projects.syntax import matchspec
+from cudaenv.projects.syntax.pip_lines import PipLines
 from cudaenv.versions import Version
 
 _log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class Claim:
     unknown: str = ""  # why the lines do not tell the version
     framework: Framework | None = None
     release: Version | None = None  # of the framework
+    index_url: str = ""  # the project's index that has this build; empty for the default one
     is_by_date: bool = False  # the lines leave the release open, and the date has chosen it
     is_bundled: bool = False  # its libraries have private names, so they clash with no others
     is_image: bool = False  # the CUDA of a Dockerfile's base image
@@ -63,15 +65,14 @@ class _BuildHints(NamedTuple):
     """What a project's channels, indexes and other lines say about the builds that it gets."""
 
     channel_cuda: Version | None
-    indexes: PipIndexes
+    pip: PipLines
     is_cpu_only: bool
 
 
 def _build_hints(project: Project) -> _BuildHints:
-    indexes = [line.text for line in project.pip.indexes]
     return _BuildHints(
         first_cuda_in(line.text for line in project.channels),
-        PipIndexes(first_cuda_in(indexes), any(re.search(r"/cpu\b", index) for index in indexes)),
+        project.pip,
         any(d.name == "cpuonly" for d in project.conda),
     )
 
@@ -132,11 +133,11 @@ def _pip_claim(package: PackageLines, hints: _BuildHints) -> Claim | None:
     framework = registry.for_requirement(package.name)
     if framework is None:  # NVIDIA's wheel of the runtime
         return Claim(package.lines[0], cuda_in(package.name), own=True)
-    implied = framework.implied_by(package, hints.indexes)
+    implied = framework.implied_by(package, package_indexes.hints(hints.pip, package.name))
     if implied is None:
         return None
-    line, own = package.lines[0], implied.brings_cuda
-    return Claim(line, implied.cuda, implied.cudnn, own, is_bundled=implied.is_bundled)
+    claim = Claim(package.lines[0], implied.cuda, implied.cudnn, implied.brings_cuda)
+    return replace(claim, is_bundled=implied.is_bundled, index_url=implied.index_url)
 
 
 def _with_release(claim: Claim, package: PackageLines) -> Claim:
@@ -267,7 +268,7 @@ def work_out(
         _check_agreement(_with_supplied([*claims, *separate]))
     claims = _with_supplied(_with_image(claims, project))
     unknown = [*project.pip.unknown, *(Unknown(c.line, c.unknown) for c in claims if c.unknown)]
-    if not claims and not hints.indexes.has_cpu_index and not hints.is_cpu_only:
+    if not claims and not package_indexes.has_one_for_cpu(project.pip) and not hints.is_cpu_only:
         unknown += _unknown_until_installed(project)
     for claim in claims:
         _log.debug(

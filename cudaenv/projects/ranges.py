@@ -12,7 +12,8 @@ from packaging.version import Version as PipVersion
 from cudaenv.catalog import release_dates
 from cudaenv.catalog.release_dates import DatedRelease
 from cudaenv.packages import pip_syntax
-from cudaenv.packages.frameworks.implied import UnknownReleaseError
+from cudaenv.packages.frameworks.implied import BuildIndex, UnknownReleaseError
+from cudaenv.projects import package_indexes
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.projects.syntax import matchspec
@@ -30,6 +31,8 @@ class PackageLines:
     parts: tuple[Requirement, ...]
     day: date | None = None  # of the packages that pip may take. None is today
     is_one_alternative: bool = False  # other lines hold for another Python
+    index: BuildIndex | None = None
+    python: Version | None = None  # the series, once it is chosen
 
     @property
     def name(self) -> str:
@@ -72,12 +75,19 @@ class PackageLines:
     def newest_allowed(self, releases: Sequence[Version]) -> Version | None:
         """`releases` come newest first. With no upper bound and no date, there is no telling."""
         allows = self._test()
-        if self.day and not self.by_conda and (dated := self.release_at(self.day)):
+        can_tell = (self.day or self.index) and not self.by_conda
+        dated = self.release_at(self.day or date.max) if can_tell else None
+        if dated and (self.day or self._is_in_closed_index(dated.version)):
             return dated.version
         newest = next(filter(allows, releases), None)
         if newest is None:
             raise UnknownReleaseError(f"no release of {self.name} that cudaenv knows matches")
         return None if allows(_FAR_FUTURE) else newest
+
+    def _is_in_closed_index(self, release: Version) -> bool:
+        """Of an index that gets no new releases, the catalog knows the newest one."""
+        newest = release_dates.releases_of(self.name)[0].version
+        return bool(self.index and self.index.has(release) and not self.index.has(newest))
 
     @property
     def is_open(self) -> bool:
@@ -93,10 +103,22 @@ class PackageLines:
             allows = self._test()
         except UnknownReleaseError:
             return []
-        return [r for r in release_dates.releases_of(self.name) if allows(r.version)]
+        allowed = [r for r in release_dates.releases_of(self.name) if allows(r.version)]
+        return self._in_index(allowed) if self.index and self.index.is_only_source else allowed
 
     def release_at(self, day: date) -> DatedRelease | None:
-        return next((release for release in self.dated_releases() if release.day <= day), None)
+        """The newest one. Its index and the Python narrow the choice, where that leaves any."""
+        found = self._in_index([r for r in self.dated_releases() if r.day <= day])
+        return next(filter(self._fits_python, found), found[0] if found else None)
+
+    def _in_index(self, releases: list[DatedRelease]) -> list[DatedRelease]:
+        return [r for r in releases if self.index and self.index.has(r.version)] or releases
+
+    def _fits_python(self, release: DatedRelease) -> bool:
+        python = self.python
+        if python is None:
+            return True
+        return (release.oldest_python or python) <= python <= (release.newest_python or python)
 
     def _test(self) -> Callable[[Version], bool]:
         if any(part.from_source for part in self.parts):
@@ -190,7 +212,8 @@ def packages(
     required = _by_name((d for d in project.pip.dependencies if is_wanted(d.name)), python)
     for name, lines in required.items():
         found = list(_for_each_python(lines, constraints.get(name, [])))
-        yield from (PackageLines(parts, day, len(found) > 1) for parts in found)
+        index, series = package_indexes.with_builds(project.pip, name), Version.parse(python or "")
+        yield from (PackageLines(parts, day, len(found) > 1, index, series) for parts in found)
 
 
 def _for_each_python(

@@ -9,10 +9,12 @@ from cudaenv.catalog import frameworks
 from cudaenv.catalog.frameworks import Build
 from cudaenv.packages.builder import Builder
 from cudaenv.packages.frameworks.implied import (
+    BuildIndex,
     Implied,
     PipIndexes,
     RequiredPackage,
     UnknownReleaseError,
+    version_bounds,
 )
 from cudaenv.packages.package import Package
 from cudaenv.packages.site import Distribution, Site
@@ -34,6 +36,8 @@ class Framework(ABC):
     requirement_names = ""  # those whose lines `implied_by` judges
     release_names = ""  # those of them whose versions are the ones in the catalog
     same_files = ""  # those that overwrite each other's files
+    docker_image = ""  # the repository of its official image
+    nvidia_image = ""  # that of NVIDIA's own build of it, which pip cannot install
     gpu_build = ""  # what to install in place of a CPU-only build
     library_prefixes: tuple[str, ...] = ()  # an extension that links one is imported after it
     symbols = ""  # a pattern for the start of the symbols that its extensions take from it
@@ -62,6 +66,18 @@ class Framework(ABC):
         Raises UnknownReleaseError if the lines do not tell.
         """
         return None
+
+    def build_index(self, name: str, url: str, is_only_source: bool) -> BuildIndex | None:
+        """What an index has of this package, if its address shows that it is for one CUDA."""
+        return None
+
+    def lines_for(self, version: Version, cuda: Version | None) -> list[str]:
+        """pip's lines for the GPU build of a release, or of a series such as 2.1."""
+        return [f"{self.id}{version_bounds(version)}"]
+
+    def lines_of_image(self, version: Version | None, tag: str) -> list[str]:
+        """pip's lines for what its `docker_image` has. `version` is the one in the tag."""
+        return []
 
     def brings_cuda(self, required: RequiredPackage) -> bool:
         """Whether these lines install CUDA's libraries too, whichever release they get."""

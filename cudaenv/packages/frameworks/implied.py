@@ -12,6 +12,18 @@ class UnknownReleaseError(Exception):
     """The reason why the lines do not tell the release."""
 
 
+class BuildIndex(NamedTuple):
+    """An index that a project names, and that has a framework's builds for one CUDA."""
+
+    url: str
+    cuda: Version
+    releases: frozenset[Version]  # empty if the catalog does not know them, as for nightly builds
+    is_only_source: bool  # the package cannot come from the default index
+
+    def has(self, release: Version) -> bool:
+        return not self.releases or release in self.releases
+
+
 class RequiredPackage(Protocol):
     """What all of a project's lines for one package say together."""
 
@@ -37,6 +49,9 @@ class RequiredPackage(Protocol):
     def pin(self) -> Version | None:
         """The version, or the start of it, where that is all that the lines say."""
 
+    @property
+    def index(self) -> BuildIndex | None: ...
+
     def newest_allowed(self, releases: Sequence[Version]) -> Version | None:
         """`releases` come newest first. None if the lines have no upper bound."""
 
@@ -55,6 +70,7 @@ class Implied(NamedTuple):
     cudnn: Version | None = None
     brings_cuda: bool = False  # they are installed with it
     is_bundled: bool = False  # inside its own files, under names that no other package uses
+    index_url: str = ""  # the project's index that has this build; empty for the default one
 
 
 def implied_by_builds(builds: Sequence[Build], brings_cuda: bool) -> Implied:
@@ -71,3 +87,8 @@ def cuda_in_name(required: RequiredPackage) -> Version:
     if version is None:
         raise UnknownReleaseError("cudaenv does not understand the CUDA version in its name")
     return version
+
+
+def version_bounds(version: Version) -> str:
+    """A version with two parts stands for its whole series."""
+    return f"=={version}" if len(version.parts) > 2 else f"=={version}.*"

@@ -32,6 +32,7 @@ expect(jax.numpy.dot(a, b).tolist())
 
 class Jax(Framework):
     id = "jax"
+    nvidia_image = "nvcr.io/nvidia/jax"
     covers = "jaxlib|jax-(cuda.*|plugins)"
     requirement_names = release_names = "jax(lib)?"
     one_release = r"jaxlib|jax-cuda\d+-(plugin|pjrt)"

@@ -27,6 +27,7 @@ expect(mxnet.nd.dot(a, b).asnumpy().tolist())
 
 class MxNet(Framework):
     id = "mxnet"
+    nvidia_image = "nvcr.io/nvidia/mxnet"
     covers = "mxnet.*"
     requirement_names = r"mxnet-cu\w+"
     same_files = r"mxnet(-cu\w+|-mkl)?"

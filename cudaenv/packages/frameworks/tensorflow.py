@@ -15,6 +15,7 @@ from cudaenv.packages.frameworks.implied import (
     PipIndexes,
     RequiredPackage,
     implied_by_builds,
+    version_bounds,
 )
 from cudaenv.packages.package import Importance, Open, Package, by_name, by_path, versions
 from cudaenv.packages.site import Distribution, Site
@@ -55,6 +56,8 @@ class TensorFlow(Framework):
     release_names = "tensorflow(-[gc]pu)?"
     requirement_names = f"{release_names}|nvidia-tensorflow"
     same_files = _NAMES
+    docker_image = "tensorflow/tensorflow"
+    nvidia_image = "nvcr.io/nvidia/tensorflow"
     gpu_build = "tensorflow[and-cuda]"
     library_prefixes = ("libtensorflow",)
     symbols = r"_Z[A-Z]{1,4}(10tensorflow|3tsl|15stream_executor)|TFE?_[A-Z]"
@@ -132,6 +135,14 @@ class TensorFlow(Framework):
     def brings_cuda(self, required: RequiredPackage) -> bool:
         return "and-cuda" in required.extras
 
+    def lines_for(self, version: Version, cuda: Version | None) -> list[str]:
+        return [f"{_gpu_name(version)}{version_bounds(version)}"]
+
+    def lines_of_image(self, version: Version | None, tag: str) -> list[str]:
+        if version is None:
+            return [self.id]
+        return [f"{_gpu_name(version) if 'gpu' in tag else self.id}=={version}"]
+
     def replacement(self, package: Package, gpu: Version) -> Replacement | None:
         if package.version.startswith("1.") and gpu >= gpus.AMPERE:
             return Replacement(("nvidia-pyindex", "nvidia-tensorflow"), "needs Python 3.8")
@@ -151,6 +162,10 @@ class TensorFlow(Framework):
             return False
         version = Version.find(distributions[0].version)
         return version is not None and version >= _FIRST_WITH_GPU
+
+
+def _gpu_name(version: Version) -> str:
+    return "tensorflow-gpu" if version < _FIRST_WITH_GPU else "tensorflow"
 
 
 def _has_no_gpu_code(name: str, version: Version | None) -> bool:

@@ -4,13 +4,16 @@ import os
 import re
 from pathlib import Path
 
+from cudaenv.catalog import framework_wheels, frameworks
 from cudaenv.packages.builder import Builder
 from cudaenv.packages.frameworks import torch_builder
 from cudaenv.packages.frameworks.base import Framework
 from cudaenv.packages.frameworks.implied import (
+    BuildIndex,
     Implied,
     PipIndexes,
     RequiredPackage,
+    UnknownReleaseError,
 )
 from cudaenv.packages.package import Importance, Open, Package, by_path, versions
 from cudaenv.packages.site import Site
@@ -24,6 +27,9 @@ product = torch.FloatTensor(A).mm(torch.FloatTensor(B))
 expect((product.numpy() if installed("numpy") else product).tolist())
 """
 _FIRST_WITH_NVIDIA_WHEELS = Version((1, 13))
+# PyTorch's own index and its mirrors. The pages of extensions go on with a release of PyTorch.
+_INDEX_FOR_ONE_CUDA = re.compile(r"/(cu\d{2,3})(/(torch|torch_\w+\.html|\+?simple))?/?$")
+_WITH_OTHER_RELEASES = re.compile(r"/(nightly|test|lts)/")
 _OPENED_ON_FIRST_USE = (
     "torch/lib/libtorch_cuda.so",
     "torch/lib/libcaffe2_nvrtc.so",
@@ -46,6 +52,8 @@ class PyTorch(Framework):
     covers = "torch"
     requirement_names = "torch(vision|audio)?"
     release_names = "torch"
+    docker_image = "pytorch/pytorch"
+    nvidia_image = "nvcr.io/nvidia/pytorch"
     gpu_build = "torch"
     library_prefixes = ("libtorch", "libc10", "libcaffe2", "libATen")
     symbols = r"_Z[A-Z]{1,4}(3c10|2at|5torch|6caffe2)|aoti_torch_|torch_[a-z]|THC?P?[A-Z]"
@@ -87,13 +95,51 @@ class PyTorch(Framework):
     def implied_by(self, required: RequiredPackage, indexes: PipIndexes) -> Implied | None:
         if required.name != "torch" and not cuda_in(required.build):
             return None
-        version = first_cuda_in([required.build, *required.texts]) or indexes.cuda
-        if "cpu" in required.build or (not version and indexes.has_cpu_index):
-            return None
-        if version is None:
-            version = next((b.cuda for b in self.builds_for(required) if b.is_pypi_default), None)
         is_bundled = required.pin is not None and required.pin < _FIRST_WITH_NVIDIA_WHEELS
-        return Implied(version, brings_cuda=True, is_bundled=is_bundled)
+        implied = Implied(brings_cuda=True, is_bundled=is_bundled)
+        index, release = required.index, self._release(required)
+        if "cpu" in required.build:
+            return None
+        if stated := first_cuda_in([required.build, *required.texts]):
+            url = index.url if index and index.cuda == stated else ""
+            return implied._replace(cuda=stated, index_url=url)
+        if index and _serves(index, required, release):
+            return implied._replace(cuda=index.cuda, index_url=index.url)
+        if indexes.has_cpu_index and not indexes.cuda:
+            return None
+        # Another project's page for one CUDA has no PyTorch, so it is only a hint.
+        if indexes.cuda and release is None and index is None:
+            return implied._replace(cuda=indexes.cuda)
+        default = next((b.cuda for b in self.builds_for(required) if b.is_pypi_default), None)
+        return implied._replace(cuda=default)
+
+    def _release(self, required: RequiredPackage) -> Version | None:
+        """None unless the catalog knows which indexes have it."""
+        try:
+            release = required.newest_allowed(frameworks.releases(self.id))
+        except UnknownReleaseError:
+            return None
+        is_known = any(w.release == release for w in framework_wheels.of_framework(self.id))
+        return release if is_known else None
+
+    def build_index(self, name: str, url: str, is_only_source: bool) -> BuildIndex | None:
+        page = _INDEX_FOR_ONE_CUDA.search(url)
+        cuda = cuda_in(page[1]) if page else None
+        if name != "torch" or cuda is None:
+            return None
+        wheels = () if _WITH_OTHER_RELEASES.search(url) else framework_wheels.of_framework(self.id)
+        releases = frozenset(wheel.release for wheel in wheels if wheel.cuda == cuda)
+        return BuildIndex(url, cuda, releases, is_only_source)
+
+    def lines_for(self, version: Version, cuda: Version | None) -> list[str]:
+        release = Version((*version.parts, 0)[:3])
+        wheel = framework_wheels.installed_as(self.id, release, cuda) if cuda else None
+        if wheel and wheel.index_url:
+            return [f"--extra-index-url {wheel.index_url}", wheel.requirement]
+        return super().lines_for(version, cuda)
+
+    def lines_of_image(self, version: Version | None, tag: str) -> list[str]:
+        return [*(self.lines_for(version, cuda_in(tag)) if version else ["torch"]), "torchvision"]
 
     def is_linked_by_extensions(self, package: Package) -> bool:
         version = Version.find(package.version)
@@ -101,6 +147,18 @@ class PyTorch(Framework):
 
     def brings_cuda(self, required: RequiredPackage) -> bool:
         return True
+
+
+def _serves(index: BuildIndex, required: RequiredPackage, release: Version | None) -> bool:
+    if index.is_only_source or not index.releases:
+        return True
+    if release:
+        return index.has(release)
+    try:
+        required.newest_allowed(sorted(index.releases, reverse=True))
+    except UnknownReleaseError:
+        return required.pin is not None  # the catalog does not know where that release is
+    return True
 
 
 def _opens(site: Site, start: str, cuda: Version | None) -> list[Open]:
