@@ -112,7 +112,7 @@ def choices(plan: SyncPlan) -> list[str]:
 
 def show(plan: SyncPlan) -> None:
     print(_about_cuda(plan))
-    by_date = {claim.line: claim.release for claim in plan.cuda.claims if claim.is_by_date}
+    by_date = {claim.line: claim.release for claim in plan.cuda.claims if claim.is_chosen_by_date}
     evidence = [
         f"{line} (release {by_date[line]} at the project's date)" if line in by_date else line
         for line in _evidence(plan)

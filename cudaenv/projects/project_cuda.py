@@ -38,15 +38,15 @@ class Claim:
     line: Line
     cuda: Version | None = None
     cudnn: Version | None = None
-    own: bool = False  # it brings the libraries that it names
+    brings_libraries: bool = False  # so it needs no binding
     is_library: bool = False  # conda's CUDA or cuDNN itself, which can serve other packages
     more_lines: tuple[Line, ...] = ()  # other lines for the package, and its constraints
     unknown: str = ""  # why the lines do not tell the version
     framework: Framework | None = None
     release: Version | None = None  # of the framework
     index_url: str = ""  # the project's index that has this build; empty for the default one
-    is_by_date: bool = False  # the lines leave the release open, and the date has chosen it
-    is_bundled: bool = False  # its libraries have private names, so they clash with no others
+    is_chosen_by_date: bool = False  # the lines leave the release open
+    has_private_libraries: bool = False  # under names of their own, so they clash with no others
     is_image: bool = False  # the CUDA of a Dockerfile's base image
 
 
@@ -56,7 +56,7 @@ class ProjectCuda:
     cudnn: Version | None
     self_contained: bool
     claims: list[Claim]
-    outside: list[Claim]  # those that need a binding
+    needing_binding: list[Claim]
     unknown: list[Unknown]
     cpu_only: list[tuple[Line, str, Version]]  # each framework whose release has no GPU code
 
@@ -118,26 +118,28 @@ def _conda_claim(package: PackageLines, hints: _BuildHints) -> Claim | None:
         labels = map(matchspec.channel_of, package.texts)
         version = cuda_in(package.name) or _toolkit_version(package, facts)
         version = version or first_cuda_in(labels) or hints.channel_cuda
-        return Claim(line, version and version.series, own=True, is_library=True)
+        return Claim(line, version and version.series, brings_libraries=True, is_library=True)
     built = cuda_in(build)
     if role is CondaRole.CUDNN:
-        return Claim(line, built, _cudnn_version(package), own=True, is_library=True)
+        return Claim(line, built, _cudnn_version(package), brings_libraries=True, is_library=True)
     is_cpu = "cpu" in build or hints.is_cpu_only
     if built or _GPU_BUILD.search(build) or (role is CondaRole.GPU_BUILD and not is_cpu):
         stated = re.search(r"cudnn(\d[\d.]*)", build)
-        return Claim(line, built, stated and Version.find(stated[1]), own=True)
+        return Claim(line, built, stated and Version.find(stated[1]), brings_libraries=True)
     return None
 
 
 def _pip_claim(package: PackageLines, hints: _BuildHints) -> Claim | None:
     framework = registry.for_requirement(package.name)
     if framework is None:  # NVIDIA's wheel of the runtime
-        return Claim(package.lines[0], cuda_in(package.name), own=True)
+        return Claim(package.lines[0], cuda_in(package.name), brings_libraries=True)
     implied = framework.implied_by(package, package_indexes.hints(hints.pip, package.name))
     if implied is None:
         return None
     claim = Claim(package.lines[0], implied.cuda, implied.cudnn, implied.brings_cuda)
-    return replace(claim, is_bundled=implied.is_bundled, index_url=implied.index_url)
+    return replace(
+        claim, has_private_libraries=implied.has_private_libraries, index_url=implied.index_url
+    )
 
 
 def _with_release(claim: Claim, package: PackageLines) -> Claim:
@@ -148,11 +150,11 @@ def _with_release(claim: Claim, package: PackageLines) -> Claim:
     release = None
     with suppress(UnknownReleaseError):
         release = package.newest_allowed(frameworks.releases(framework.id))
-    is_by_date = release is not None and package.is_open
-    return replace(claim, framework=framework, release=release, is_by_date=is_by_date)
+    is_chosen_by_date = release is not None and package.is_open
+    return replace(claim, framework=framework, release=release, is_chosen_by_date=is_chosen_by_date)
 
 
-def _brings_its_own(package: PackageLines) -> bool:
+def _brings_libraries(package: PackageLines) -> bool:
     """For a release that is not known."""
     if any(part.from_source for part in package.parts):
         return False
@@ -166,8 +168,13 @@ def _claim(package: PackageLines, hints: _BuildHints) -> Claim | None:
     try:
         claim = _conda_claim(package, hints) if package.by_conda else _pip_claim(package, hints)
     except UnknownReleaseError as error:
-        own = _brings_its_own(package)
-        claim = Claim(package.lines[0], own=own, is_library=package.by_conda, unknown=str(error))
+        brings = _brings_libraries(package)
+        claim = Claim(
+            package.lines[0],
+            brings_libraries=brings,
+            is_library=package.by_conda,
+            unknown=str(error),
+        )
     return claim and _with_release(replace(claim, more_lines=package.lines[1:]), package)
 
 
@@ -184,7 +191,7 @@ def _distinct(claims: Iterable[Claim]) -> list[Claim]:
     found: dict[tuple[Version, bool], Claim] = {}
     for claim in claims:
         if claim.cuda:
-            found.setdefault((cuda.compatible_prefix(claim.cuda), claim.own), claim)
+            found.setdefault((cuda.compatible_prefix(claim.cuda), claim.brings_libraries), claim)
     return list(found.values())
 
 
@@ -195,19 +202,24 @@ def _with_supplied(claims: list[Claim]) -> list[Claim]:
     cudnns = {_major(claim.cudnn) for claim in libraries if "cudnn" in claim.line.text}
     has_cuda = {
         version: any(goes_with(toolkit, version) for toolkit in toolkits)
-        for version in {claim.cuda for claim in claims if not claim.own}
+        for version in {claim.cuda for claim in claims if not claim.brings_libraries}
     }
 
     def is_supplied(claim: Claim) -> bool:
         has_cudnn = claim.cudnn is None or None in cudnns or claim.cudnn in cudnns
         return has_cuda[claim.cuda] and has_cudnn
 
-    return [replace(c, own=True) if not c.own and is_supplied(c) else c for c in claims]
+    return [
+        replace(c, brings_libraries=True) if not c.brings_libraries and is_supplied(c) else c
+        for c in claims
+    ]
 
 
 def _check_agreement(claims: list[Claim]) -> None:
-    distinct = _distinct(c for c in claims if not c.is_bundled and not c.is_by_date)
-    for one in (claim for claim in distinct if not claim.own):
+    distinct = _distinct(
+        c for c in claims if not c.has_private_libraries and not c.is_chosen_by_date
+    )
+    for one in (claim for claim in distinct if not claim.brings_libraries):
         for other in distinct:
             if not goes_with(one.cuda, other.cuda):
                 first, second = sorted((one, other), key=distinct.index)
@@ -226,7 +238,7 @@ def _line_by_line(package: PackageLines, hints: _BuildHints) -> list[Claim]:
 
 def _with_image(claims: list[Claim], project: Project) -> list[Claim]:
     """An image's CUDA counts where the packages need one from outside, and do not contradict it."""
-    image, outside = project.image, [claim for claim in claims if not claim.own]
+    image, outside = project.image, [claim for claim in claims if not claim.brings_libraries]
     if image is None or image.cuda is None or (claims and not outside):
         return claims
     if not all(goes_with(claim.cuda, image.cuda) for claim in outside):
@@ -260,7 +272,7 @@ def work_out(
     for package in ranges.packages(project, _pip_names().fullmatch, day, python):
         if claim := _claim(package, hints):
             claims.append(claim)
-            if claim.unknown and claim.more_lines and not claim.own:
+            if claim.unknown and claim.more_lines and not claim.brings_libraries:
                 separate += _line_by_line(package, hints)
         elif release := _cpu_only_release(package):
             cpu_only.append((package.lines[0], package.name, release))
@@ -276,10 +288,12 @@ def work_out(
             claim.line,
             claim.cuda or "unknown",
             claim.cudnn or "not stated",
-            "the project's own packages" if claim.own else "a binding",
+            "the project's own packages" if claim.brings_libraries else "a binding",
         )
-    outside = [claim for claim in claims if not claim.own]
-    ranked = sorted(claims, key=lambda c: (c.own, not c.is_library, -len((c.cuda or _NONE).parts)))
+    outside = [claim for claim in claims if not claim.brings_libraries]
+    ranked = sorted(
+        claims, key=lambda c: (c.brings_libraries, not c.is_library, -len((c.cuda or _NONE).parts))
+    )
     binds_libraries = any(named.values()) and not project.settings.build_only
     return ProjectCuda(
         named.get(Kind.CUDA, next((c.cuda for c in ranked if c.cuda), None)),

@@ -62,13 +62,18 @@ def mismatches(lock: ProjectLock, project: Project, wanted: ProjectCuda) -> Iter
     locked = {kind: pin.version for kind, pin in lock.components.items()}
     cuda, cudnn = locked.get(Kind.CUDA), locked.get(Kind.CUDNN)
     # A toolkit that is bound for building goes with whichever CUDA the packages bring.
-    for claim in wanted.outside or wanted.claims[:1]:
-        other_cudnn = claim.cudnn and cudnn and claim.cudnn.major != cudnn.major and not claim.own
+    for claim in wanted.needing_binding or wanted.claims[:1]:
+        other_cudnn = (
+            claim.cudnn
+            and cudnn
+            and claim.cudnn.major != cudnn.major
+            and not claim.brings_libraries
+        )
         if Kind.CUDA not in settings.wanted and not goes_with(claim.cuda, cuda):
             yield f"{claim.line} is for CUDA {claim.cuda}, but the lock has {cuda}"
         elif Kind.CUDNN not in settings.wanted and other_cudnn:
             yield f"{claim.line} is for cuDNN {claim.cudnn}, but the lock has {cudnn}"
-        elif not claim.own and not locked and not settings.wanted and claim.cuda:
+        elif not claim.brings_libraries and not locked and not settings.wanted and claim.cuda:
             yield f"{claim.line} needs CUDA {claim.cuda}, and the lock has none"
 
 

@@ -123,13 +123,13 @@ def _with_compiler(run: SyncRun) -> Request:
         request = request._replace(wanted=_of_image(run))
     if "build-only" in run.project.flag_lines or request.wanted:
         return request._replace(for_building=not request.build_only)
-    needs_libraries = any(not claim.own for claim in claims)
+    needs_libraries = any(not claim.brings_libraries for claim in claims)
     return request._replace(build_only=not needs_libraries, for_building=needs_libraries)
 
 
 def _of_image(run: SyncRun) -> dict[Kind, str]:
     """The CUDA of a Dockerfile's base image, for where the installed files name none."""
-    image = next((claim for claim in run.plan.cuda.outside if claim.is_image), None)
+    image = next((claim for claim in run.plan.cuda.needing_binding if claim.is_image), None)
     if image is None or run.project.settings.wanted:
         return {}
     versions = {Kind.CUDA: image.cuda, Kind.CUDNN: image.cudnn}

@@ -69,7 +69,7 @@ class Implied(NamedTuple):
     cuda: Version | None = None
     cudnn: Version | None = None
     brings_cuda: bool = False  # they are installed with it
-    is_bundled: bool = False  # inside its own files, under names that no other package uses
+    has_private_libraries: bool = False  # in its own files, under names that no other package uses
     index_url: str = ""  # the project's index that has this build; empty for the default one
 
 

@@ -95,8 +95,10 @@ class PyTorch(Framework):
     def implied_by(self, required: RequiredPackage, indexes: PipIndexes) -> Implied | None:
         if required.name != "torch" and not cuda_in(required.build):
             return None
-        is_bundled = required.pin is not None and required.pin < _FIRST_WITH_NVIDIA_WHEELS
-        implied = Implied(brings_cuda=True, is_bundled=is_bundled)
+        has_private_libraries = (
+            required.pin is not None and required.pin < _FIRST_WITH_NVIDIA_WHEELS
+        )
+        implied = Implied(brings_cuda=True, has_private_libraries=has_private_libraries)
         index, release = required.index, self._release(required)
         if "cpu" in required.build:
             return None
