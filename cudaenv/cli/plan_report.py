@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cudaenv.cli import output
-from cudaenv.projects import project_python
+from cudaenv.projects.infer import project_python
 from cudaenv.projects.requirement import Line
 from cudaenv.workflows import sync_plan
 from cudaenv.workflows.sync_plan import SyncPlan

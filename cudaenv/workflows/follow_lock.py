@@ -11,10 +11,10 @@ from cudaenv.binding.specs import Spec
 from cudaenv.components import component_files, discovery
 from cudaenv.loader.ld_so import FileCache
 from cudaenv.model import Binding, Completeness, Component, FoundBy, Kind, Pinned, Request
+from cudaenv.projects.infer.project_cuda import ProjectCuda, goes_with
 from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.project import Project
-from cudaenv.projects.project_cuda import ProjectCuda, goes_with
 from cudaenv.store.request import InstallRequest
 from cudaenv.system import config
 from cudaenv.workflows import install_components

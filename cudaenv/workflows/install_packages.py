@@ -11,8 +11,8 @@ from cudaenv.environments import conda_meta, unfinished
 from cudaenv.errors import CudaenvError, CutShortError
 from cudaenv.packages import site
 from cudaenv.packages.site import Site
+from cudaenv.projects.infer.project_python import ProjectPython
 from cudaenv.projects.project import Project
-from cudaenv.projects.project_python import ProjectPython
 from cudaenv.system import files
 from cudaenv.workflows import (
     half_installed,

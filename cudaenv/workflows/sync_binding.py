@@ -7,7 +7,7 @@ from functools import partial
 from cudaenv.binding import commands, switch
 from cudaenv.errors import CudaenvError
 from cudaenv.model import Binding, Kind, Request
-from cudaenv.projects.compiling import When
+from cudaenv.projects.infer.compiling import When
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.workflows import bind, follow_lock
 from cudaenv.workflows.bind import BindResult

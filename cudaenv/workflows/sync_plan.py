@@ -16,25 +16,24 @@ from cudaenv.errors import CudaenvError, FormatError, UsageError
 from cudaenv.machine import host
 from cudaenv.machine.driver import Gpu
 from cudaenv.machine.host import Host
-from cudaenv.projects import (
-    combining,
+from cudaenv.projects import combining, submodules
+from cudaenv.projects import project as project_files
+from cudaenv.projects.infer import (
     compiling,
     gpu_check,
     instructions,
     project_cuda,
     project_date,
     project_python,
-    submodules,
 )
-from cudaenv.projects import project as project_files
-from cudaenv.projects.compiling import CompilerNeed
-from cudaenv.projects.gpu_check import GpuProblem
-from cudaenv.projects.instructions import Instructions
+from cudaenv.projects.infer.compiling import CompilerNeed
+from cudaenv.projects.infer.gpu_check import GpuProblem
+from cudaenv.projects.infer.instructions import Instructions
+from cudaenv.projects.infer.project_cuda import ProjectCuda
+from cudaenv.projects.infer.project_date import ProjectDate
+from cudaenv.projects.infer.project_python import ProjectPython
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.project import NoProjectFileError, Project
-from cudaenv.projects.project_cuda import ProjectCuda
-from cudaenv.projects.project_date import ProjectDate
-from cudaenv.projects.project_python import ProjectPython
 from cudaenv.projects.submodules import MissingSubmodule
 from cudaenv.system import masking
 

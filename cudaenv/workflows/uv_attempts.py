@@ -13,7 +13,7 @@ from cudaenv.environments.pip_calls import OLDEST_PYTHON_FOR_UV, PipInstaller, P
 from cudaenv.environments.uv_messages import UvFailure, UvPlan, UvTrouble
 from cudaenv.errors import CudaenvError, InstallerError
 from cudaenv.packages.frameworks import registry
-from cudaenv.projects import project_python
+from cudaenv.projects.infer import project_python
 from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 from cudaenv.workflows import install_conda, install_job, package_list

@@ -24,7 +24,8 @@ from cudaenv.model import (
     Pinned,
     Request,
 )
-from cudaenv.projects import project, project_cuda
+from cudaenv.projects import project
+from cudaenv.projects.infer import project_cuda
 from cudaenv.system import yamlfile
 from cudaenv.versions import Version
 from cudaenv.workflows import host_lists

@@ -3,7 +3,7 @@
 
 import pytest
 
-from cudaenv.projects.compiling import When
+from cudaenv.projects.infer.compiling import When
 from tests.support.projects import plan_of
 
 EXTENSION = """

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from cudaenv.errors import CudaenvError
-from cudaenv.projects import project_python
+from cudaenv.projects.infer import project_python
 from tests.support.projects import commit, cuda_of, git, plan_of
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cudaenv.doctor.facts.machine import named_gpus
-from cudaenv.projects import gpu_check
+from cudaenv.projects.infer import gpu_check
 from cudaenv.versions import Version
 from tests.support.projects import plan_of
 

@@ -5,7 +5,8 @@ import codecs
 import pytest
 
 from cudaenv.errors import CudaenvError
-from cudaenv.projects import project, project_cuda, project_python
+from cudaenv.projects import project
+from cudaenv.projects.infer import project_cuda, project_python
 
 OWN, OUTSIDE = True, False
 PIP = [

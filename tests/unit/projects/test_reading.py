@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from cudaenv.errors import CudaenvError
-from cudaenv.projects import candidates, project, project_cuda, project_python
+from cudaenv.projects import candidates, project
+from cudaenv.projects.infer import project_cuda, project_python
 from cudaenv.system import yamlfile
 from tests.support.standins import write
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from cudaenv.catalog import release_dates
 from cudaenv.errors import CudaenvError, UsageError
 from cudaenv.packages.frameworks import registry
-from cudaenv.projects import git_history, ranges
+from cudaenv.projects import ranges
 from cudaenv.projects.contents import StatedDay
+from cudaenv.projects.infer import git_history
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
 from cudaenv.projects.requirement import Line

@@ -12,7 +12,7 @@ from cudaenv.machine.driver import Gpu
 from cudaenv.packages import fitting_builds
 from cudaenv.packages.frameworks.base import Framework
 from cudaenv.packages.package import Package
-from cudaenv.projects.project_cuda import Claim, ProjectCuda
+from cudaenv.projects.infer.project_cuda import Claim, ProjectCuda
 from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax import pip_lines
 from cudaenv.versions import Version

@@ -11,7 +11,8 @@ from cudaenv.catalog import release_dates
 from cudaenv.errors import UsageError
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.implied import UnknownReleaseError
-from cudaenv.projects import project_date, ranges
+from cudaenv.projects import ranges
+from cudaenv.projects.infer import project_date
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
 from cudaenv.projects.requirement import Requirement
