@@ -12,7 +12,8 @@ from packaging.version import Version as PipVersion
 from cudaenv.catalog import release_dates
 from cudaenv.catalog.release_dates import DatedRelease
 from cudaenv.packages import pip_syntax
-from cudaenv.packages.frameworks.implied import UnknownReleaseError
+from cudaenv.packages.frameworks.implied import BuildIndex, UnknownReleaseError
+from cudaenv.projects import package_indexes
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.projects.syntax import matchspec
@@ -30,6 +31,8 @@ class PackageLines:
     parts: tuple[Requirement, ...]
     day: date | None = None  # of the packages that pip may take. None is today
     is_one_alternative: bool = False  # other lines hold for another Python
+    index: BuildIndex | None = None
+    python: Version | None = None  # the series, once it is chosen
 
     @property
     def name(self) -> str:
@@ -72,12 +75,19 @@ class PackageLines:
     def newest_allowed(self, releases: Sequence[Version]) -> Version | None:
         """`releases` come newest first. With no upper bound and no date, there is no telling."""
         allows = self._test()
-        if self.day and not self.by_conda and (dated := self.release_at(self.day)):
+        can_tell = (self.day or self.index) and not self.by_conda
+        dated = self.release_at(self.day or date.max) if can_tell else None
+        if dated and (self.day or self._is_in_closed_index(dated.version)):
             return dated.version
         newest = next(filter(allows, releases), None)
         if newest is None:
             raise UnknownReleaseError(f"no release of {self.name} that cudaenv knows matches")
         return None if allows(_FAR_FUTURE) else newest
+
+    def _is_in_closed_index(self, release: Version) -> bool:
+        """Of an index that gets no new releases, the catalog knows the newest one."""
+        newest = release_dates.releases_of(self.name)[0].version
+        return bool(self.index and self.index.has(release) and not self.index.has(newest))
 
     @property
     def is_open(self) -> bool:
@@ -93,10 +103,22 @@ class PackageLines:
             allows = self._test()
         except UnknownReleaseError:
             return []
-        return [r for r in release_dates.releases_of(self.name) if allows(r.version)]
+        allowed = [r for r in release_dates.releases_of(self.name) if allows(r.version)]
+        return self._in_index(allowed) if self.index and self.index.is_only_source else allowed
 
     def release_at(self, day: date) -> DatedRelease | None:
-        return next((release for release in self.dated_releases() if release.day <= day), None)
+        """The newest one. Its index and the Python narrow the choice, where that leaves any."""
+        found = self._in_index([r for r in self.dated_releases() if r.day <= day])
+        return next(filter(self._fits_python, found), found[0] if found else None)
+
+    def _in_index(self, releases: list[DatedRelease]) -> list[DatedRelease]:
+        return [r for r in releases if self.index and self.index.has(r.version)] or releases
+
+    def _fits_python(self, release: DatedRelease) -> bool:
+        python = self.python
+        if python is None:
+            return True
+        return (release.oldest_python or python) <= python <= (release.newest_python or python)
 
     def _test(self) -> Callable[[Version], bool]:
         if any(part.from_source for part in self.parts):
@@ -114,7 +136,7 @@ def allows(dependency: Requirement, version: str) -> bool:
     """Whether one line allows a release, in any build. What is not understood allows all."""
     try:
         if dependency.by_conda:
-            return matchspec.version_test(dependency.bounds)(Version.from_text(version))
+            return matchspec.version_test(dependency.bounds)(version)
         bounds = re.sub(r"\+[\w.]+", "", dependency.bounds)
         return SpecifierSet(bounds, prereleases=True).contains(version)
     except ValueError:
@@ -123,7 +145,7 @@ def allows(dependency: Requirement, version: str) -> bool:
 
 def _conda_test(bounds: list[str]) -> Callable[[Version], bool]:
     tests = list(map(matchspec.version_test, bounds))
-    return lambda version: all(test(version) for test in tests)
+    return lambda version: all(test(str(version)) for test in tests)
 
 
 def _pip_test(bounds: list[str]) -> Callable[[Version], bool]:
@@ -164,12 +186,12 @@ def _by_name(
             continue
         if not (d.marker and python):
             same[d.line.text] = d
-        elif _holds(d.marker, python):
+        elif _is_for_python(d.marker, python):
             same[d.line.text] = replace(d, marker="")
     return {name: list(same.values()) for name, same in found.items() if same}
 
 
-def _holds(marker: str, python: str) -> bool:
+def _is_for_python(marker: str, python: str) -> bool:
     try:
         return pip_syntax.holds_for(marker, python)
     except ValueError:
@@ -190,7 +212,8 @@ def packages(
     required = _by_name((d for d in project.pip.dependencies if is_wanted(d.name)), python)
     for name, lines in required.items():
         found = list(_for_each_python(lines, constraints.get(name, [])))
-        yield from (PackageLines(parts, day, len(found) > 1) for parts in found)
+        index, series = package_indexes.with_builds(project.pip, name), Version.parse(python or "")
+        yield from (PackageLines(parts, day, len(found) > 1, index, series) for parts in found)
 
 
 def _for_each_python(
@@ -203,7 +226,7 @@ def _for_each_python(
         return
     found: dict[tuple[Requirement, ...], None] = {}
     for python in reversed(pip_syntax.PYTHONS):
-        holding = tuple(d for d in lines if not d.marker or _holds(d.marker, python))
+        holding = tuple(d for d in lines if not d.marker or _is_for_python(d.marker, python))
         if holding and holding[0] in required:
             found[holding] = None
     yield from found

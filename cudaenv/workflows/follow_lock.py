@@ -11,10 +11,10 @@ from cudaenv.binding.specs import Spec
 from cudaenv.components import component_files, discovery
 from cudaenv.loader.ld_so import FileCache
 from cudaenv.model import Binding, Completeness, Component, FoundBy, Kind, Pinned, Request
+from cudaenv.projects.infer.project_cuda import ProjectCuda, goes_with
 from cudaenv.projects.lock.locked_packages import LockedPackages
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.project import Project
-from cudaenv.projects.project_cuda import ProjectCuda, goes_with
 from cudaenv.store.request import InstallRequest
 from cudaenv.system import config
 from cudaenv.workflows import install_components
@@ -62,13 +62,18 @@ def mismatches(lock: ProjectLock, project: Project, wanted: ProjectCuda) -> Iter
     locked = {kind: pin.version for kind, pin in lock.components.items()}
     cuda, cudnn = locked.get(Kind.CUDA), locked.get(Kind.CUDNN)
     # A toolkit that is bound for building goes with whichever CUDA the packages bring.
-    for claim in wanted.outside or wanted.claims[:1]:
-        other_cudnn = claim.cudnn and cudnn and claim.cudnn.major != cudnn.major and not claim.own
+    for claim in wanted.needing_binding or wanted.claims[:1]:
+        other_cudnn = (
+            claim.cudnn
+            and cudnn
+            and claim.cudnn.major != cudnn.major
+            and not claim.brings_libraries
+        )
         if Kind.CUDA not in settings.wanted and not goes_with(claim.cuda, cuda):
             yield f"{claim.line} is for CUDA {claim.cuda}, but the lock has {cuda}"
         elif Kind.CUDNN not in settings.wanted and other_cudnn:
             yield f"{claim.line} is for cuDNN {claim.cudnn}, but the lock has {cudnn}"
-        elif not claim.own and not locked and not settings.wanted and claim.cuda:
+        elif not claim.brings_libraries and not locked and not settings.wanted and claim.cuda:
             yield f"{claim.line} needs CUDA {claim.cuda}, and the lock has none"
 
 
