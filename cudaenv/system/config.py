@@ -4,14 +4,18 @@ import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from cudaenv.errors import UsageError
 from cudaenv.system import folders, yamlfile
 
 _log = logging.getLogger(__name__)
 
 FORMAT = 1
 MIRROR_VARIABLE = "CUDAENV_NVIDIA_MIRROR"
+TORCH_MIRROR_VARIABLE = "CUDAENV_TORCH_MIRROR"
 LICENCE_VARIABLE = "CUDAENV_ACCEPT_EULA"
+_KEYS = ("search", "stores", "channel", "nvidia-mirror", "torch-mirror", "accept-eula", "format")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Config:
     channel: str
     nvidia_mirror: str = field(default="", repr=False)  # it may hold a password
     accepts_eula: bool = False
+    # Empty, "none" where PyTorch's index cannot be reached, or a URL with no slash at its end.
+    torch_mirror: str = field(default="", repr=False)
 
 
 def _folders(node: yamlfile.Node | None) -> list[Path]:
@@ -36,7 +42,7 @@ def _read(path: Path) -> dict[str, yamlfile.Node]:
     root = yamlfile.load(path)
     if root.get("format").value:
         root["format"].check_format(FORMAT)
-    return root.settings(("search", "stores", "channel", "nvidia-mirror", "accept-eula", "format"))
+    return root.settings(_KEYS)
 
 
 def _mirror(node: yamlfile.Node | None) -> str:
@@ -46,6 +52,35 @@ def _mirror(node: yamlfile.Node | None) -> str:
     if node and text and ":" not in text:  # a folder, which may be relative to the file
         return str(node.path.parent / os.path.expanduser(text))
     return text
+
+
+def _torch_mirror(node: yamlfile.Node | None) -> str:
+    from_variable = os.environ.get(TORCH_MIRROR_VARIABLE, "").strip()
+    text = from_variable or (node.text().strip() if node else "")
+    if text.lower() in ("", "none"):
+        return text.lower()
+    if _is_base_url(text):
+        return text.rstrip("/")
+    # The value is not quoted: in a malformed URL, a password cannot be told from the rest.
+    problem = "is neither `none` nor a URL that can be used"
+    hint = (
+        "Give a URL that starts with https:// or http:// and has no space, ? or #. "
+        "Or give `none`, if this machine cannot reach PyTorch's index."
+    )
+    if node and not from_variable:
+        raise node.fail(f"torch-mirror {problem}", hint)
+    raise UsageError(f"{TORCH_MIRROR_VARIABLE} {problem}", hint)
+
+
+def _is_base_url(text: str) -> bool:
+    """Whether it is an http(s) address to which a path can be added."""
+    try:
+        parts = urlsplit(text)
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    is_plain = text.isprintable() and not set(text) & set(" ?#")
+    return parts.scheme in ("http", "https") and has_host and is_plain
 
 
 def _accepts_eula(node: yamlfile.Node | None) -> bool:
@@ -67,4 +102,5 @@ def load() -> Config:
         channel=(channel.text() if channel else "") or "conda-forge",
         nvidia_mirror=_mirror(user.get("nvidia-mirror") or site.get("nvidia-mirror")),
         accepts_eula=_accepts_eula(user.get("accept-eula") or site.get("accept-eula")),
+        torch_mirror=_torch_mirror(user.get("torch-mirror") or site.get("torch-mirror")),
     )
