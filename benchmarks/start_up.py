@@ -18,9 +18,8 @@ def _imported_by(machine: Machine, arguments: list[str]) -> list[str]:
 
 
 def _importing(machine: Machine, modules: list[str]) -> Job:
-    """With the collector held back, as the command holds it."""
-    lines = ["import gc", "gc.set_threshold(200_000)", *(f"import {name}" for name in modules)]
-    return Job([sys.executable, "-c", "; ".join([*lines, "gc.freeze()"])], machine.env())
+    code = "; ".join(f"import {name}" for name in modules)
+    return Job([sys.executable, "-c", code], machine.env())
 
 
 def _row(machine: Machine, label: str, whole: Job) -> str:

@@ -17,7 +17,7 @@ def main() -> None:
             _log_if_asked()
             run(arguments[1:])
         else:
-            _start_application(arguments)
+            _start_application()
     except Exception as error:
         from cudaenv.cli import output, streams
 
@@ -33,45 +33,17 @@ def _log_if_asked() -> None:
         log.start()
 
 
-def _start_application(arguments: list[str]) -> None:
-    import gc
-
-    # A short run that mostly imports has little to collect.
-    gc.set_threshold(200_000)
+def _start_application() -> None:
     from cudaenv.cli import signals, streams
 
     streams.guard()
     _log_if_asked()
     signals.stop_on_them()
     try:
-        if _is_plain_doctor(arguments):
-            _plain_doctor(*arguments[1:])
-        else:
-            from cudaenv.cli import app
+        from cudaenv.cli import app
 
-            app.start()
+        app.start()
     except SystemExit as ending:  # how typer ends every command
         if ending.code in (None, 0, 1):
             streams.check_written()
         raise
-    finally:
-        gc.freeze()
-
-
-def _is_plain_doctor(arguments: list[str]) -> bool:
-    """With no option there is nothing to parse, so typer is not imported."""
-    is_short = arguments[:1] == ["doctor"] and len(arguments) <= 2
-    return is_short and not arguments[-1].startswith("-")
-
-
-def _plain_doctor(name: str | None = None) -> None:
-    from cudaenv.cli import reports, streams
-    from cudaenv.doctor.facts import machine
-    from cudaenv.workflows import diagnose, project_lookup
-
-    environment, project = project_lookup.meant(name)
-    doctor = diagnose.DoctorRun(machine.to_examine(None, None), project=project)
-    report = doctor.examine(environment)
-    reports.show(report)
-    streams.check_written()
-    os._exit(int(report.has_errors))  # it wrote no file, and freeing every module takes time

@@ -17,27 +17,9 @@ def installed(name):
     return any(os.path.exists(os.path.join(folder, name)) for folder in sys.path)
 
 
-def start_helper():
-    """It only saves time, so a Python that cannot start it, such as 2.7, is tested without."""
-    try:
-        if sys.dont_write_bytecode or len(os.sched_getaffinity(0)) == 1:
-            return None
-        import runpy  # an import would leave this Python's bytecode among cudaenv's files
-
-        script = runpy.run_path(os.path.join(os.path.dirname(__file__), "compile_ahead.py"))
-        return script["Helper"]()
-    except (AttributeError, ImportError, OSError):
-        return None
-
-
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    helper = start_helper()
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     source = sys.argv.pop()  # some packages parse the arguments as they are imported
-    try:
-        exec(source, {"A": A, "B": B, "expect": expect, "installed": installed})
-    finally:
-        if helper:
-            helper.stop()
+    exec(source, {"A": A, "B": B, "expect": expect, "installed": installed})
     os._exit(0)  # shutting down a framework takes long, and is not what is tested

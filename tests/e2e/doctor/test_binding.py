@@ -142,11 +142,3 @@ def test_nothing_activated_it(lab):
     write(lab.home / ".local/share/jupyter/kernels/mine/kernel.json", kernel)
     lab.paste(lab.only("not-activated", "warning", "tf14")["fix"])
     assert lab("status", "tf14", "--json").json["always"] and lab.findings("tf14", env=path) == {}
-
-
-@pytest.mark.parametrize(("names", "code"), [([], 0), (["tf14"], 0), (["other"], 1), (["no"], 1)])
-def test_with_no_option_it_says_the_same_without_typer(lab, names, code):
-    standins.tensorflow_1_4(lab.envs / "other")
-    assert lab("doctor", *names, code=code) == lab("doctor", "--", *names, code=code)
-    imported = lab("doctor", *names, code=code, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "cudaenv.cli.reports" in imported and "typer" not in imported
