@@ -15,6 +15,10 @@ import sys
 _ACTIVATE_SCRIPT = b"__HOOK__"
 _LIBRARY_PATH = b"LD_LIBRARY_PATH"
 _RESTARTED = "_CUDAENV_RESTARTED"  # the process's id and name, from before it was executed again
+_NOT_RESTARTED = (
+    "cudaenv: this Python runs without its binding, because it could not be started again: %s\n"
+    "Activate the environment first, or use `cudaenv run`.\n"
+)
 _has_run = []  # a venv's .pth files are read twice
 
 
@@ -157,15 +161,30 @@ def _update_variables(before, after):
 
 
 def _restart(variables):
-    command_line = _read("/proc/self/cmdline")
-    if len(command_line) == 4096:  # Linux before 4.2 cuts it off there
-        return
-    # This also ends the loop where the loader drops LD_LIBRARY_PATH, as for a setuid Python.
-    mark = _encoded(str(os.getpid())) + b":" + _read("/proc/self/comm")[:-1]
-    variables[_encoded(_RESTARTED)] = mark
-    if sys.version_info < (3, 4):  # noqa: UP036
-        _close_own_files_on_exec()
-    os.execve(sys.executable, command_line[:-1].split(b"\0"), variables)
+    try:
+        arguments = _command_line()[:-1].split(b"\0")
+        # This also ends the loop where the loader drops LD_LIBRARY_PATH, as for a setuid Python.
+        mark = _encoded(str(os.getpid())) + b":" + _read("/proc/self/comm")[:-1]
+        variables[_encoded(_RESTARTED)] = mark
+        if sys.version_info < (3, 4):  # noqa: UP036
+            _close_own_files_on_exec()
+        os.execve(sys.executable, arguments, variables)
+    except Exception as error:  # such as arguments that leave no room for the binding's variables
+        os.write(2, _encoded(_NOT_RESTARTED % error))
+
+
+def _command_line():
+    text = _read("/proc/self/cmdline")
+    if len(text) != os.sysconf("SC_PAGE_SIZE"):
+        return text
+    # Linux before 4.2 cuts that file off after one page, but the whole text is still in memory.
+    after_name = _read("/proc/self/stat").rpartition(b")")[2].split()
+    start, end = map(int, after_name[45:47])  # arg_start and arg_end in proc(5)
+    if end - start <= len(text):
+        return text
+    with open("/proc/self/mem", "rb", 0) as memory:
+        memory.seek(start)
+        return memory.read(end - start)
 
 
 def _close_own_files_on_exec():

@@ -2,10 +2,13 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +21,7 @@ CUDART = (
     "import ctypes; print(ctypes.CDLL('libcudart.so.%s').cudartVersion())"  # by the real loader
 )
 CUDA_8, CUDA_10 = CUDART % "8.0", CUDART % "10.0"
+PAGE = os.sysconf("SC_PAGE_SIZE")
 VARIABLES = "import json, os; print(json.dumps(dict(os.environ)))"
 
 
@@ -62,6 +66,44 @@ def test_every_way_to_start_it_has_the_binding_and_its_arguments(machine, python
     assert said.out == f"{python}\n"
     write(script, f"#!{python}\nprint(open('/proc/self/comm').read().strip())\n", 0o755)
     assert bare(machine, script).out == "tool.py\n"
+
+
+@every_python
+def test_a_command_line_of_any_length_has_the_binding(machine, python):
+    command = [str(python), "-c", f"import sys; {CUDA_8}; print(len(sys.argv[1]))"]
+    for length in (PAGE - 1, PAGE, PAGE + 1, 2 * PAGE):
+        padding = length - len("\0".join([*command, "", ""]))
+        result = bare(machine, *command, "x" * padding)
+        assert (result.out, result.err) == (f"8000\n{padding}\n", "")
+
+
+@every_python
+def test_a_command_line_that_an_old_kernel_cuts_off_is_read_whole(machine, python):
+    if Path("/proc/self/stat").read_text().rpartition(")")[2].split()[45] == "0":
+        pytest.skip("this sandbox does not say where a process has its arguments")
+    code = (
+        "import _cudaenv_start as hook; read = hook._read\n"
+        f"hook._read = lambda path: read(path)[:{PAGE}]\n"
+        "print(hook._command_line() == read('/proc/self/cmdline'))"
+    )
+    assert bare(machine, python, "-c", code, "x" * 3 * PAGE, "last").out == "True\n"
+
+
+@every_python
+def test_it_says_so_if_the_arguments_leave_no_room_for_the_binding(python):
+    def with_small_stack():  # then the arguments and the variables may take 128 KiB
+        resource.setrlimit(resource.RLIMIT_STACK, (1 << 19, 1 << 19))
+
+    def start_with(length):
+        words = ["x" * min(left, 1 << 16) for left in range(length, 0, -(1 << 16))]
+        command = [python, "-c", "print(1)", *words]
+        with suppress(OSError):
+            return subprocess.run(
+                command, env={}, preexec_fn=with_small_stack, capture_output=True, text=True
+            )
+
+    longest = next(filter(None, map(start_with, range(1 << 17, 0, -100))))
+    assert longest.stdout == "1\n" and "runs without its binding" in longest.stderr
 
 
 @every_python
