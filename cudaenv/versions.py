@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import re
-from functools import total_ordering
-from typing import Final
+from dataclasses import dataclass, field
 
 _DOTTED = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})*")
 
 
-@total_ordering
+@dataclass(frozen=True, order=True)
 class Version:
-    __slots__ = ("parts", "text")
-
-    def __init__(self, parts: tuple[int, ...], text: str = "") -> None:
-        self.parts: Final = parts
-        # Drivers are written with leading zeros, as in 470.82.01. It is not compared.
-        self.text: Final = text
+    parts: tuple[int, ...]
+    # Drivers are written with leading zeros, as in 470.82.01.
+    text: str = field(default="", compare=False)
 
     @classmethod
     def parse(cls, text: str) -> Version | None:
@@ -54,15 +50,6 @@ class Version:
         """Older in the parts that both state: 8 is not below 8.6."""
         shared = min(len(self.parts), len(other.parts))
         return self.parts[:shared] < other.parts[:shared]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Version) and self.parts == other.parts
-
-    def __lt__(self, other: Version) -> bool:
-        return self.parts < other.parts
-
-    def __hash__(self) -> int:
-        return hash(self.parts)
 
     def __repr__(self) -> str:
         return f"Version({self})"

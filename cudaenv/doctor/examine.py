@@ -1,5 +1,6 @@
 """Runs the checks on the facts."""
 
+import inspect
 import logging
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -30,7 +31,7 @@ class Report(NamedTuple):
 
 def run_check(check: Check, facts: Facts) -> list[Finding]:
     """Gives the check the facts that its parameters are named after."""
-    names = check.__code__.co_varnames[: check.__code__.co_argcount]
+    names = inspect.signature(check).parameters
     return list(check(*(getattr(facts, name) for name in names)))
 
 

@@ -4,7 +4,8 @@ import copy
 import errno
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cudaenv.errors import ElfError
@@ -24,11 +25,12 @@ class Place(NamedTuple):
     owner: str = ""  # whose RPATH or RUNPATH
 
 
+@dataclass(frozen=True, eq=False)
 class Loaded:
-    def __init__(self, elf: Elf, place: Place, parent: "Loaded | None") -> None:
-        self.elf, self.place = elf, place
-        self.parent = parent  # the object whose DT_NEEDED brought it in
-        self.needed: list[Loaded] = []
+    elf: Elf
+    place: Place
+    parent: "Loaded | None"  # the object whose DT_NEEDED brought it in
+    needed: "list[Loaded]" = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -57,11 +59,11 @@ class Mismatch(NamedTuple):
     are_versions: bool = False
 
 
+@dataclass
 class Opened:
-    def __init__(
-        self, lookups: Iterable[Lookup] = (), mismatches: Iterable[Mismatch] = (), ok: bool = True
-    ) -> None:
-        self.lookups, self.mismatches, self.ok = list(lookups), list(mismatches), ok
+    lookups: list[Lookup] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    ok: bool = True
 
 
 class FileCache:

@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from cudaenv.catalog import cuda, file_names
 from cudaenv.catalog import extensions as known_extensions
@@ -97,14 +98,15 @@ def in_lookups(package: Package, opened: Opened) -> Iterator[ImportFault]:
         yield ImportFault(FaultKind.NO_LIBRARY, package, user.path, names)
 
 
-class _Extension(NamedTuple):
+@dataclass
+class _Extension:
     package: Package
     attempts: Sequence[Attempt]
     installed: Installed
     frameworks: Mapping[str, Package]
     variables: Mapping[str, str]
 
-    @property
+    @cached_property
     def distribution(self) -> Distribution | None:
         return self.installed.site.by_name.get(self.package.name) if self.installed.site else None
 

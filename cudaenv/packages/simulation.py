@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -35,16 +36,16 @@ class Attempt(NamedTuple):
     opened: Opened
 
 
+@dataclass
 class Simulation:
-    def __init__(self, driver: Lookup) -> None:
-        self.driver = driver
-        self.uses: list[Use] = []
-        # Those that the choice of a component or a variable causes. `attempts` has all.
-        self.mismatches: list[tuple[Package, Mismatch]] = []
-        # Each package's process, with what failed to load as well.
-        self.objects: dict[str, list[Loaded]] = {}
-        self.attempts: dict[str, list[Attempt]] = {}
-        self.problems: list[tuple[Path, str]] = []
+    driver: Lookup
+    uses: list[Use] = field(default_factory=list)
+    # Those that the choice of a component or a variable causes. `attempts` has all.
+    mismatches: list[tuple[Package, Mismatch]] = field(default_factory=list)
+    # Each package's process, with what failed to load as well.
+    objects: dict[str, list[Loaded]] = field(default_factory=dict)
+    attempts: dict[str, list[Attempt]] = field(default_factory=dict)
+    problems: list[tuple[Path, str]] = field(default_factory=list)
 
 
 def start(installed: Installed, variables: Mapping[str, str], disk: FileCache) -> Process:
@@ -116,20 +117,17 @@ def run(installed: Installed, variables: Mapping[str, str], disk: FileCache) -> 
     return result
 
 
+@dataclass
 class _Import:
-    def __init__(
-        self,
-        package: Package,
-        process: Process,
-        result: Simulation,
-        versions: dict[str, Version | None],
-    ) -> None:
-        self.package, self.process, self.result, self.versions = package, process, result, versions
-        self.wheels: Mapping[str, str] = {}
-        self.shipped: Mapping[str, str] = {}
-        self.seen: dict[str, Loaded] = {}
-        self.noted: set[tuple[str, str | None, Importance]] = set()
-        self.rescued: set[str] = set()
+    package: Package
+    process: Process
+    result: Simulation
+    versions: dict[str, Version | None]
+    wheels: Mapping[str, str] = field(default_factory=dict)
+    shipped: Mapping[str, str] = field(default_factory=dict)
+    seen: dict[str, Loaded] = field(default_factory=dict)
+    noted: set[tuple[str, str | None, Importance]] = field(default_factory=set)
+    rescued: set[str] = field(default_factory=set)
 
     def perform(self, variables: Mapping[str, str]) -> None:
         inherited = set(self.seen)

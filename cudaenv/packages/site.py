@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -65,9 +66,11 @@ class Requirement(NamedTuple):
         return max(filter(None, map(Version.find, lower)), default=None)
 
 
+@dataclass(frozen=True)
 class Distribution:
-    def __init__(self, name: str, version: str, info: Path) -> None:
-        self.name, self.version, self.info = name, version, info
+    name: str
+    version: str
+    info: Path
 
     @property
     def label(self) -> str:
@@ -106,10 +109,10 @@ class Distribution:
         return list(dict.fromkeys(filter(str.isidentifier, names)))
 
 
+@dataclass
 class Site:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.problems: list[tuple[Path, str]] = []
+    path: Path
+    problems: list[tuple[Path, str]] = field(default_factory=list)
 
     @property
     def python(self) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,20 +21,12 @@ _USUAL_CAUSES = {
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+@dataclass(frozen=True, eq=False)
 class Node:
-    """A plain class, since a frozen dataclass takes four times as long to make."""
-
-    __slots__ = ("_by_key", "is_mapping", "line", "path", "value")
-
-    def __init__(
-        self,
-        path: Path,
-        line: int,
-        value: str | list[Node] | list[tuple[Node, Node]],
-        is_mapping: bool = False,
-    ) -> None:
-        self.path, self.line, self.value, self.is_mapping = path, line, value, is_mapping
-        self._by_key: dict[str, Node] | None = None
+    path: Path
+    line: int
+    value: str | list[Node] | list[tuple[Node, Node]]
+    is_mapping: bool = False
 
     def fail(self, problem: str, hint: str = "") -> FormatError:
         return FormatError(f"{self.path}:{self.line}: {problem}", hint)
@@ -66,9 +60,11 @@ class Node:
         return [pair for pair in self.value if isinstance(pair, tuple)]
 
     def mapping(self) -> Mapping[str, Node]:
-        if self._by_key is None:
-            self._by_key = {key.text(): value for key, value in self.pairs()}
         return self._by_key
+
+    @cached_property
+    def _by_key(self) -> dict[str, Node]:
+        return {key.text(): value for key, value in self.pairs()}
 
     def settings(self, allowed: Collection[str]) -> dict[str, Node]:
         """A mapping that a person typed: case and `_` do not matter, and each key is known."""
