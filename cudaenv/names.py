@@ -1,8 +1,7 @@
 """The names of Python distributions."""
 
-import re
+from packaging.utils import canonicalize_name
 
 
 def normalised(name: str) -> str:
-    """As `packaging` does it, whose import would slow every command."""
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return canonicalize_name(name)

@@ -9,21 +9,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
 
 from cudaenv.names import normalised
+from cudaenv.packages import pip_syntax
 from cudaenv.system import files
 from cudaenv.versions import Version
-
-if TYPE_CHECKING:
-    from packaging.specifiers import SpecifierSet
 
 _INFO = re.compile(r"(.+?)-(\d[^-]*?)(-py[\d.]+)?\.(dist|egg)-info")
 _OBJECT = re.compile(r"\.so(\.\d[\d.]*)?$")
 _IN_RECORD = re.compile(rb"\.so(?:\.[\d.]+)?(?=,)")
-# The standard parser of this format takes a millisecond for each package, and 25 to import.
+# The standard parser of this format takes a millisecond for each of hundreds of packages.
 _REQUIRES = re.compile(r"\n(?i:Requires-Dist): *(([\w.-]+).*(?:\n[ \t].*)*)")
-_NAME_AND_BOUNDS = re.compile(r"[\w.-]+ ?(\([<>=!~][^();@]+\)|[<>=!~][^();@]+)")
 _EXTRA = re.compile(r";.*\bextra\b", re.DOTALL)
 _LOWER_BOUNDS = (">", ">=", "==", "===", "~=")
 _NOT_CODE = {"__pycache__", "include", "tests", "build", "node_modules", "third_party"}
@@ -38,16 +37,8 @@ class Requirement(NamedTuple):
     text: str
     is_extra: bool
 
-    def bounds(self, python: str = "") -> "SpecifierSet | None":
+    def bounds(self, python: str = "") -> SpecifierSet | None:
         """None if it is for another platform or Python, or breaks today's rules of syntax."""
-        from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-        # Most have a name and bounds alone, and the whole grammar is slow to import.
-        if plain := _NAME_AND_BOUNDS.fullmatch(self.text):
-            with suppress(InvalidSpecifier):
-                return SpecifierSet(plain[1].strip("()"))
-        from cudaenv.packages import pip_syntax
-
         parsed = pip_syntax.parsed(self.text)
         if parsed is None:
             return None

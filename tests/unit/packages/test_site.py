@@ -2,9 +2,7 @@
 
 import json
 
-import pytest
-
-from cudaenv.packages import installed_packages, pip_syntax, site
+from cudaenv.packages import installed_packages, site
 from cudaenv.versions import Version
 from tests.support.standins import write
 
@@ -25,27 +23,6 @@ def test_requires_dist(tmp_path):
         "old": False,
         "b": True,
     }
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "numpy (<1.19.0,>=1.16.0)",
-        "numpy<2",
-        "numpy >= 1.2 , != 1.3.*",
-        "torch==2.5.1+cu121",
-        "torch[extra]~=2.1",
-        "torch @ file:///a>=1",
-        "torch===odd",
-        "old (>=1.0.*)",
-        "broken (>=1",
-        "broken >=1)",
-        "bare",
-    ],
-)
-def test_bounds_are_those_that_packaging_reads(text):
-    parsed = pip_syntax.parsed(text)
-    assert site.Requirement("a", text, False).bounds() == (parsed.specifier if parsed else None)
 
 
 def test_a_conda_record_is_read_as_json(tmp_path):
