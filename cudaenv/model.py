@@ -105,6 +105,13 @@ class Component(NamedTuple):
         return any(v.startswith(prefix) for v in (self.version, *self.other_versions.values()))
 
 
+class Problem(NamedTuple):
+    """Why something could not be read or used. The command goes on without it."""
+
+    subject: Path | str  # a file, a folder, or words such as "the binding"
+    message: str
+
+
 class Request(NamedTuple):
     """What `bind` was asked. A kind that is not in `wanted` is inferred."""
 

@@ -75,6 +75,8 @@ def at_path(kind: Kind, path: Path) -> list[Component]:
             f"Run: cudaenv add {shlex.quote(str(path))}",
         )
     reason = (
-        f"{problems[0].path} {problems[0].message}" if problems else f"{path} holds no {kind.label}"
+        f"{problems[0].subject} {problems[0].message}"
+        if problems
+        else f"{path} holds no {kind.label}"
     )
     raise CudaenvError(reason, "`cudaenv list` shows what is installed.")

@@ -5,7 +5,7 @@ from typing import Any
 from cudaenv.cli import output, render
 from cudaenv.doctor import fix_text
 from cudaenv.doctor.gpu_guide import Guide, Recommendation, Span
-from cudaenv.doctor.wording import listed
+from cudaenv.listing import listed
 from cudaenv.machine.host import Host
 
 

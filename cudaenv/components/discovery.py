@@ -11,10 +11,10 @@ from typing import NamedTuple
 from cudaenv.catalog import layouts
 from cudaenv.catalog.file_names import Names
 from cudaenv.components import kinds, reading, stores
-from cudaenv.components.reading import ALL_KINDS, Problem
+from cudaenv.components.reading import ALL_KINDS
 from cudaenv.environments import conda_meta, lookup
 from cudaenv.errors import FormatError
-from cudaenv.model import Component, FoundBy, Kind
+from cudaenv.model import Component, FoundBy, Kind, Problem
 from cudaenv.system.config import Config
 
 _log = logging.getLogger(__name__)
@@ -106,7 +106,9 @@ def discover(config: Config, wanted: Collection[Kind] = ALL_KINDS) -> Inventory:
         if how is FoundBy.ADDED and not here and not trouble and not os.path.exists(root):
             trouble = [Problem(root, "was added, and is gone")]
         # An unreadable /opt/something is not ours to report.
-        problems += [p for p in trouble if how is not FoundBy.OPT or "cud" in str(p.path).lower()]
+        problems += [
+            p for p in trouble if how is not FoundBy.OPT or "cud" in str(p.subject).lower()
+        ]
         for component in here:
             _log.debug("found %s in %s, by %s", component.label, root, variable or how)
             key = component.kind, os.path.realpath(component.main_file)

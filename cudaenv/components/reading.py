@@ -3,21 +3,15 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
 
 from cudaenv.components import kinds, stores
 from cudaenv.components.tree import Tree
 from cudaenv.errors import FormatError
-from cudaenv.model import Component, Kind, Origin, Pinned
+from cudaenv.model import Component, Kind, Origin, Pinned, Problem
 
 VIEW_MANIFEST = "view.json"
 _LIBS = ("lib", "lib64")
 ALL_KINDS = tuple(Kind)
-
-
-class Problem(NamedTuple):
-    path: Path
-    message: str
 
 
 def root_of(path: Path) -> Path:

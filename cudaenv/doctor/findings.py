@@ -5,6 +5,8 @@ from enum import Enum
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from cudaenv.listing import first_of
+
 if TYPE_CHECKING:
     from cudaenv.doctor.fixes.steps import Fix, FixStep
     from cudaenv.environments.base import Environment
@@ -146,9 +148,7 @@ def finding(
     packages: Iterable[str] = (),
 ) -> Finding:
     """Leaves out empty and repeated lines of evidence, and shortens a long list of them."""
-    lines = list(dict.fromkeys(filter(None, evidence)))
-    if len(lines) > _MOST_LINES + 1:
-        lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
+    lines = first_of(dict.fromkeys(filter(None, evidence)), _MOST_LINES)
     return Finding(id_, severity, message, tuple(lines), tuple(fix), packages=frozenset(packages))
 
 

@@ -14,8 +14,9 @@ from cudaenv.doctor.checks import wrong_copies
 from cudaenv.doctor.facts.libraries import picked_files
 from cudaenv.doctor.facts.values import Activation, BindingState, LibraryFacts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, error
-from cudaenv.doctor.wording import listed, short_path
+from cudaenv.doctor.wording import short_path
 from cudaenv.environments.base import Environment
+from cudaenv.listing import listed
 from cudaenv.loader.ld_so import FileCache
 from cudaenv.model import Binding, Component, Kind, Request
 from cudaenv.packages import simulation

@@ -1,17 +1,8 @@
 """Phrases that many findings share."""
 
 import os
-from collections.abc import Iterable
 
 from cudaenv.doctor.facts.values import Activation
-
-
-def listed(names: Iterable[str], most: int = 2) -> str:
-    """`a, b and 5 more`."""
-    unique = list(dict.fromkeys(names))
-    if len(unique) > most + 1:
-        unique[most:] = [f"{len(unique) - most} more"]
-    return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
 
 
 def short_path(path: object) -> str:

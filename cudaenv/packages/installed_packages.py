@@ -14,7 +14,7 @@ from cudaenv.components import kinds
 from cudaenv.environments import conda_meta
 from cudaenv.loader.elf import Elf, ForeignElfError
 from cudaenv.loader.ld_so import FileCache
-from cudaenv.model import Kind
+from cudaenv.model import Kind, Problem
 from cudaenv.packages import extensions, site
 from cudaenv.packages.frameworks.registry import FRAMEWORKS
 from cudaenv.packages.package import Package
@@ -32,7 +32,7 @@ class Installed(NamedTuple):
     prefix: Path
     site: Site | None
     packages: list[Package]
-    problems: list[tuple[Path, str]]
+    problems: list[Problem]
     # The shared objects of each package that has some and is no framework, by its name.
     objects: Mapping[str, Sequence[Elf]] = MappingProxyType({})
 
@@ -68,7 +68,9 @@ def read(prefix: Path, disk: FileCache, with_gpu_code: bool = False) -> Installe
             if isinstance(result, Elf):
                 objects.append(result)
             elif result and not isinstance(result, ForeignElfError) and not _is_linker_script(path):
-                problems.append((Path(path), getattr(result, "strerror", None) or str(result)))
+                problems.append(
+                    Problem(Path(path), getattr(result, "strerror", None) or str(result))
+                )
         if not objects:
             continue
         by_package.setdefault(distribution.name, []).extend(objects)
@@ -93,12 +95,12 @@ def _covered() -> re.Pattern[str]:
     return re.compile("|".join([*patterns, *pip_patterns(PipRole.LIBRARIES)]))
 
 
-def _damaged_metadata(found: Site, packages: list[Package]) -> list[tuple[Path, str]]:
+def _damaged_metadata(found: Site, packages: list[Package]) -> list[Problem]:
     names = {package.name for package in packages}
     infos = [d.info for d in found.distributions if d.name in names]
     paths = [info / "METADATA" for info in infos if info.suffix == ".dist-info"]
     return [
-        (path, "this file is damaged: it has no package name")
+        Problem(path, "this file is damaged: it has no package name")
         for path in paths
         if os.path.lexists(path) and "Name:" not in files.text_of(path, 4096)
     ]

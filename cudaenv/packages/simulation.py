@@ -15,7 +15,7 @@ from cudaenv.errors import ElfError
 from cudaenv.loader import ld_so
 from cudaenv.loader.elf import Elf
 from cudaenv.loader.ld_so import FileCache, Loaded, Lookup, Mismatch, Opened, Place, Process
-from cudaenv.model import Kind, Need
+from cudaenv.model import Kind, Need, Problem
 from cudaenv.packages import extensions, libraries, objects, symbol_checks
 from cudaenv.packages.installed_packages import Installed
 from cudaenv.packages.objects import is_gpu_library
@@ -45,7 +45,7 @@ class Simulation:
     # Each package's process, with what failed to load as well.
     objects: dict[str, list[Loaded]] = field(default_factory=dict)
     attempts: dict[str, list[Attempt]] = field(default_factory=dict)
-    problems: list[tuple[Path, str]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
 
 def start(installed: Installed, variables: Mapping[str, str], disk: FileCache) -> Process:
@@ -100,7 +100,7 @@ def run(installed: Installed, variables: Mapping[str, str], disk: FileCache) -> 
             this.perform(variables)
         except (ElfError, OSError) as error:
             result.problems.append(
-                (package.marker, f"a library of {package.label} cannot be read: {error}")
+                Problem(package.marker, f"a library of {package.label} cannot be read: {error}")
             )
         result.objects[package.name] = list(this.seen.values())
         if package.framework:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from cudaenv.model import Problem
 from cudaenv.names import normalised
 from cudaenv.packages import pip_syntax
 from cudaenv.system import files
@@ -103,7 +104,7 @@ class Distribution:
 @dataclass
 class Site:
     path: Path
-    problems: list[tuple[Path, str]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
     @property
     def python(self) -> str:
@@ -113,7 +114,7 @@ class Site:
     @cached_property
     def names(self) -> list[str]:
         if not os.access(self.path, os.R_OK | os.X_OK):
-            self.problems.append((self.path, _DENIED))
+            self.problems.append(Problem(self.path, _DENIED))
         return files.names_in(self.path)
 
     @cached_property
@@ -124,21 +125,24 @@ class Site:
                 found.append(Distribution(normalised(match[1]), match[2], self.path / name))
             elif name.endswith(".dist-info") and not name.startswith("~"):
                 self.problems.append(
-                    (self.path / name, "the name of this folder has no version in it")
+                    Problem(self.path / name, "the name of this folder has no version in it")
                 )
         return found
 
-    def find(self, pattern: str) -> Distribution | None:
-        """Of several, the one that was installed last: its files are the ones on disk."""
-        matches = [d for d in self.distributions if re.fullmatch(pattern, d.name)]
-        return max(matches, key=lambda d: d.info.lstat().st_mtime_ns, default=None)
-
     @cached_property
     def by_name(self) -> dict[str, Distribution]:
+        """Of several with one name, the one that was installed last."""
         found: dict[str, Distribution] = {}
         for each in self.distributions:
-            found[each.name] = (each.name in found and self.find(re.escape(each.name))) or each
+            found[each.name] = (
+                _installed_last(found[each.name], each) if each.name in found else each
+            )
         return found
+
+    def find(self, pattern: str) -> Distribution | None:
+        """Of several whose names match, the one that was installed last."""
+        matches = [each for name, each in self.by_name.items() if re.fullmatch(pattern, name)]
+        return _installed_last(*matches) if matches else None
 
     def glob(self, *patterns: str) -> list[Path]:
         root = glob.escape(str(self.path))
@@ -175,8 +179,7 @@ class Site:
             if name.endswith(".egg-link"):
                 short = normalised(name.removesuffix(".egg-link"))
                 path = Path(files.text_of(path).partition("\n")[0] or path)
-            owner = next((d for d in self.distributions if d.name == short), None)
-            yield owner or Distribution(short, "", path), self.walk(path)
+            yield self.by_name.get(short) or Distribution(short, "", path), self.walk(path)
 
     def walk(self, top: Path) -> list[str]:
         if _OBJECT.search(top.name):
@@ -184,7 +187,7 @@ class Site:
 
         def note(error: OSError) -> None:
             if isinstance(error, PermissionError):
-                self.problems.append((Path(error.filename), _DENIED))
+                self.problems.append(Problem(Path(error.filename), _DENIED))
 
         found = []
         # A source checkout may hold a data set.
@@ -194,6 +197,11 @@ class Site:
             folders[:] = sorted(n for n in folders if n not in _NOT_CODE and n[0] != ".")
             found += [f"{folder}/{name}" for name in sorted(names) if _OBJECT.search(name)]
         return found
+
+
+def _installed_last(*distributions: Distribution) -> Distribution:
+    """Its files are the ones on disk. Unlike ctime, mtime outlasts a `chmod` and a `cp -a`."""
+    return max(distributions, key=lambda each: each.info.lstat().st_mtime_ns)
 
 
 def editable_source(distribution: Distribution) -> Path | None:

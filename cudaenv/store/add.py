@@ -94,7 +94,7 @@ def _checked_root(folder: Path) -> Path:
     root = reading.root_of(folder)
     found, problems = reading.read(root)
     if not found:
-        fault = f"{problems[0].path} {problems[0].message}" if problems else ""
+        fault = f"{problems[0].subject} {problems[0].message}" if problems else ""
         *labels, last = (kind.label for kind in Kind)
         raise CudaenvError(
             fault or f"{folder} holds no {', '.join(labels)} or {last}",

@@ -10,6 +10,7 @@ from cudaenv.components import reading, stores
 from cudaenv.components.stores import Entry
 from cudaenv.environments import conda_meta
 from cudaenv.errors import FormatError, NewerFormatError
+from cudaenv.listing import listed
 from cudaenv.model import Kind, Origin
 from cudaenv.store import sealing
 from cudaenv.system import files
@@ -48,19 +49,14 @@ def check(path: Path) -> Damage | None:
     names = entry.files or _unrecorded_files(entry)
     linked = {name for name in names if sealing.cache_link(path, name)}
     if missing := [name for name in names if not os.path.lexists(f"{path}/{name}")]:
-        return Damage(entry, f"it has lost {_some(missing)}")
+        return Damage(entry, f"it has lost {listed(missing, most=3)}")
     if dead := sorted(n for n in linked if not os.path.lexists(sealing.cache_link(path, n) or "")):
-        return Damage(entry, f"conda's package cache no longer has {_some(dead)}")
+        return Damage(entry, f"conda's package cache no longer has {listed(dead, most=3)}")
     if linked:
         return Damage(entry, "its files are only links to conda's package cache", only_linked=True)
     if entry.kind and reading.read(path, [entry.kind]) == ([], []):
         return Damage(entry, f"it holds no usable {entry.kind.label}")
     return None
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 3:,} more files" if names[3:] else ""
-    return ", ".join(names[:3]) + more
 
 
 def guessed(path: Path) -> Entry:

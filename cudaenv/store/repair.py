@@ -3,9 +3,8 @@
 import shlex
 
 from cudaenv.components import stores
-from cudaenv.components.reading import Problem
 from cudaenv.components.stores import Entry
-from cudaenv.model import Kind
+from cudaenv.model import Kind, Problem
 from cudaenv.store import damage, sources
 from cudaenv.system.config import Config
 

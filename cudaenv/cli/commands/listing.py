@@ -37,8 +37,8 @@ def list_command(
 
     settings = config.load()
     inventory = discovery.discover(settings)
-    damaged = {problem.path: problem for problem in repair.problems(settings)}
-    troubles = [*damaged.values(), *(p for p in inventory.problems if p.path not in damaged)]
+    damaged = {problem.subject: problem for problem in repair.problems(settings)}
+    troubles = [*damaged.values(), *(p for p in inventory.problems if p.subject not in damaged)]
     bound, driver = list(registry.bindings()), host.driver_version()
     rows = []
     for c in sorted(inventory.components, key=lambda c: (list(Kind).index(c.kind), c.version)):
@@ -47,12 +47,12 @@ def list_command(
         row |= {"size": component_files.size(c)} if sizes else {}
         rows.append((row, lookup.names(users)))
     if json:
-        problems = [{"path": str(p.path), "message": p.message} for p in troubles]
+        problems = [{"path": str(p.subject), "message": p.message} for p in troubles]
         output.document({"components": [row for row, _ in rows], "problems": problems})
     else:
         _show(rows)
     for problem in troubles:
-        output.tell("warning", f"{problem.path} {problem.message}")
+        output.tell("warning", f"{problem.subject} {problem.message}")
 
 
 def _list_available(json: bool) -> None:

@@ -14,7 +14,8 @@ from cudaenv.doctor.facts.values import (
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
 from cudaenv.doctor.fixes import bindings, variables
 from cudaenv.doctor.fixes.steps import Bind, Fix, Pip
-from cudaenv.doctor.wording import listed, who_set
+from cudaenv.doctor.wording import who_set
+from cudaenv.listing import listed
 from cudaenv.model import Kind
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.package import Package

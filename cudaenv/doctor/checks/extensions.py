@@ -11,7 +11,8 @@ from cudaenv.doctor.fixes import extensions as fixes
 from cudaenv.doctor.fixes import packages as package_fixes
 from cudaenv.doctor.fixes import variables
 from cudaenv.doctor.fixes.steps import Fix, Pip
-from cudaenv.doctor.wording import listed, short_path, who_set
+from cudaenv.doctor.wording import short_path, who_set
+from cudaenv.listing import first_of, listed
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind
 from cudaenv.packages.faults import FaultKind, ImportFault, UnmetRequirement
@@ -47,10 +48,10 @@ def _missing(fault: ImportFault) -> list[str]:
         return []
     first, *others = fault.names
     label = "missing" if ".so" in first else "undefined symbol"
-    more = f" and {len(others)} more" if others else ""
+    names = " ".join(first_of([first[:_LONGEST_SYMBOL], *others], 1))
     owner = fault.dependency or fault.package.label
     return [
-        f"{label}: {first[:_LONGEST_SYMBOL]}{more}",
+        f"{label}: {names}",
         f"needed by: {short_path(fault.path)} ({owner})",
     ]
 

@@ -22,7 +22,7 @@ from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, worst
 from cudaenv.doctor.fixes import builds, driver
 from cudaenv.doctor.fixes import packages as package_fixes
 from cudaenv.doctor.fixes.steps import Advice, Fix, FixStep, same_effect
-from cudaenv.doctor.wording import listed
+from cudaenv.listing import listed
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind
 from cudaenv.packages.fitting_builds import Platform

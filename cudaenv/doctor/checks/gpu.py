@@ -17,7 +17,7 @@ from cudaenv.doctor.fixes import bindings
 from cudaenv.doctor.fixes import driver as driver_fixes
 from cudaenv.doctor.fixes import libraries as library_fixes
 from cudaenv.doctor.fixes.steps import Administer, Fix, run
-from cudaenv.doctor.wording import listed
+from cudaenv.listing import listed
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind
 from cudaenv.packages.fitting_builds import Platform

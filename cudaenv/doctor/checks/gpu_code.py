@@ -6,7 +6,8 @@ from cudaenv.catalog import gpus
 from cudaenv.doctor.checks.gpu import cards, newest_cuda
 from cudaenv.doctor.facts.values import DriverLibrary, GpuCode, PackageFacts
 from cudaenv.doctor.findings import Finding, FindingId, error, info, warning
-from cudaenv.doctor.wording import listed, short_path
+from cudaenv.doctor.wording import short_path
+from cudaenv.listing import listed
 from cudaenv.loader.gpu_code import GpuFit, fit, newest_ptx
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind

@@ -16,16 +16,16 @@ from cudaenv.doctor.facts.values import (
     PackageFacts,
     SearchPaths,
     Suggestions,
-    Unreadable,
 )
 from cudaenv.doctor.findings import Finding, FindingId, Severity, error, finding, info, warning
 from cudaenv.doctor.fixes import bindings, builds, files
 from cudaenv.doctor.fixes import libraries as library_fixes
 from cudaenv.doctor.fixes import packages as package_fixes
 from cudaenv.doctor.fixes.steps import Advice, Bind, Fix, run
-from cudaenv.doctor.wording import listed, short_path
+from cudaenv.doctor.wording import short_path
+from cudaenv.listing import listed
 from cudaenv.machine.host import Host
-from cudaenv.model import Kind
+from cudaenv.model import Kind, Problem
 from cudaenv.packages import required_versions
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.package import Importance
@@ -258,11 +258,9 @@ def mislabelled(
     )
 
 
-def unreadable_files(
-    libraries: LibraryFacts, unreadable: Sequence[Unreadable]
-) -> Iterator[Finding]:
+def unreadable_files(libraries: LibraryFacts, unreadable: Sequence[Problem]) -> Iterator[Finding]:
     reported = {path for use in libraries.uses for path, _ in use.lookup.rejected}
-    lines = [f"{subject}: {reason}" for subject, reason in unreadable if subject not in reported]
+    lines = [f"{p.subject}: {p.message}" for p in unreadable if str(p.subject) not in reported]
     if lines:
         fix = [Advice("Repair or reinstall the files above.")]
         yield warning(FindingId.FILE_UNREADABLE, "some files could not be examined", lines, fix)

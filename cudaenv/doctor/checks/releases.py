@@ -18,7 +18,7 @@ from cudaenv.doctor.findings import Finding, FindingId, error, warning
 from cudaenv.doctor.fixes import bindings, builds
 from cudaenv.doctor.fixes import packages as package_fixes
 from cudaenv.doctor.fixes.steps import Advice
-from cudaenv.doctor.wording import listed
+from cudaenv.listing import listed
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind
 from cudaenv.packages.frameworks import registry

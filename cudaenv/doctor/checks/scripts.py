@@ -8,7 +8,7 @@ from cudaenv.doctor.facts.values import Activation, BindingState, SearchPaths, S
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, info, warning
 from cudaenv.doctor.fixes import variables
 from cudaenv.doctor.fixes.steps import Advice
-from cudaenv.doctor.wording import listed
+from cudaenv.listing import listed
 
 _NAMES_CUDA = re.compile(r"cuda|cudnn", re.IGNORECASE)
 

@@ -6,7 +6,8 @@ from itertools import groupby
 from cudaenv.doctor.facts.values import Activation, BindingState, LibraryFacts, SearchPaths
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
 from cudaenv.doctor.fixes.variables import correct_or_remove, remove_entry
-from cudaenv.doctor.wording import listed, who_set
+from cudaenv.doctor.wording import who_set
+from cudaenv.listing import listed
 from cudaenv.machine.host import Host
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from cudaenv.components import compatibility, kinds
 from cudaenv.doctor.facts.values import Activation, BindingState, LibraryFacts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding
-from cudaenv.doctor.wording import listed, short_path, who_set
+from cudaenv.doctor.wording import short_path, who_set
+from cudaenv.listing import listed
 from cudaenv.loader.ld_so import Loaded, Place
 from cudaenv.model import Kind
 from cudaenv.packages.libraries import stem_of

@@ -10,8 +10,8 @@ from cudaenv.components import kinds
 from cudaenv.doctor.explain.patterns import PLACEHOLDER
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding
 from cudaenv.doctor.fixes.steps import Advice, FixStep, Pip, run
-from cudaenv.doctor.wording import listed
 from cudaenv.environments.base import Environment
+from cudaenv.listing import listed
 from cudaenv.model import Kind
 from cudaenv.versions import Version
 

@@ -62,7 +62,7 @@ def inspect(environment: Environment) -> BindingState:
 
 def _why_gone(kind: Kind, pin: Pinned) -> str:
     if problems := reading.read(pin.path, [kind])[1]:
-        return f"{problems[0].path} {problems[0].message}"
+        return f"{problems[0].subject} {problems[0].message}"
     if os.path.exists(pin.path):
         return f"{pin.path} no longer contains {kind.label}"
     return f"{pin.path} does not exist"

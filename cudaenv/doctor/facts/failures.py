@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from cudaenv.doctor.facts.values import (
     Crash,
-    Unreadable,
 )
 from cudaenv.errors import CudaenvError
+from cudaenv.model import Problem
 
 _log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ class Failures:
     """A subject that cannot be examined keeps its default, and does not stop the others."""
 
     def __init__(self) -> None:
-        self.unreadable: list[Unreadable] = []
+        self.unreadable: list[Problem] = []
         self.crashes: list[Crash] = []
 
     @contextmanager
@@ -27,7 +27,7 @@ class Failures:
             yield
         except CudaenvError as error:
             _log.debug("cannot examine %s: %s", subject, error.message)
-            self.unreadable.append(Unreadable(subject, error.message))
+            self.unreadable.append(Problem(subject, error.message))
         except Exception as error:
             _log.debug("crashed while examining %s", subject, exc_info=True)
             self.crashes.append(Crash(subject, error))

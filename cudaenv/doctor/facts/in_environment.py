@@ -18,7 +18,6 @@ from cudaenv.doctor.facts.values import (
     Facts,
     ProjectDrift,
     Suggestions,
-    Unreadable,
 )
 from cudaenv.environments import unfinished
 from cudaenv.environments.base import Environment
@@ -97,8 +96,7 @@ def _with_packages(
         facts = facts._replace(packages=python_packages.inspect(installed, variables))
         facts = facts._replace(installers=installers.inspect(installed))
         imports = simulation.run(installed, variables, disk)
-        for path, reason in installed.problems + imports.problems:
-            failures.unreadable.append(Unreadable(str(path), reason))
+        failures.unreadable += installed.problems + imports.problems
         faults = import_facts.inspect(installed, imports, variables, disk, facts.host.driver)
         import_facts.leave_out_wrong_builds(imports, faults)
         found = libraries.inspect(installed, imports, facts.state, variables, disk)

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cudaenv.loader import ld_so
-from cudaenv.model import Binding, Component, EnvPlan, Kind, Need, Request
+from cudaenv.model import Binding, Component, EnvPlan, Kind, Need, Problem, Request
 
 if TYPE_CHECKING:
     from cudaenv.errors import FormatError
@@ -333,11 +333,6 @@ class Suggestions(NamedTuple):
     for_binding: Suggestion = Suggestion()  # makes a broken binding again
 
 
-class Unreadable(NamedTuple):
-    subject: str
-    reason: str
-
-
 class Crash(NamedTuple):
     subject: str
     error: Exception
@@ -364,5 +359,5 @@ class Facts(NamedTuple):
     runtimes: Sequence[Runtime] = ()
     suggestions: Suggestions = Suggestions()
     read_only_folders: frozenset[str] = frozenset()  # of those with a file that a fix may rename
-    unreadable: Sequence[Unreadable] = ()
+    unreadable: Sequence[Problem] = ()
     crashes: Sequence[Crash] = ()

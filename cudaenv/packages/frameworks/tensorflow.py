@@ -9,6 +9,7 @@ from types import MappingProxyType
 from cudaenv.catalog import cuda, frameworks, gpus
 from cudaenv.components.tree import macros
 from cudaenv.loader import elf
+from cudaenv.model import Problem
 from cudaenv.packages.frameworks.base import Framework, Replacement
 from cudaenv.packages.frameworks.implied import (
     Implied,
@@ -88,7 +89,9 @@ class TensorFlow(Framework):
             built, marker = tested[0].cuda, installed.info
         if built is None:
             if objects and not linked:
-                site.problems.append((objects[0], "this library is damaged and cannot be loaded"))
+                site.problems.append(
+                    Problem(objects[0], "this library is damaged and cannot be loaded")
+                )
             own = tuple(map(by_path, filter(elf.try_read, objects[:1] + objects[1:][-1:])))
             return Package(installed.name, installed.version, marker, own, self.id, cpu_only=True)
         row = next((r.cudnn for r in tested if r.cuda == built.series), None)

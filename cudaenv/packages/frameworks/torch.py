@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from cudaenv.model import Problem
 from cudaenv.packages.builder import Builder
 from cudaenv.packages.frameworks import torch_builder
 from cudaenv.packages.frameworks.base import Framework
@@ -63,7 +64,9 @@ class PyTorch(Framework):
         version = installed.version if installed else assigned(marker, "__version__")
         stated = assigned(marker, "cuda")
         if not stated:
-            site.problems.append((marker, "it does not say which CUDA PyTorch was built with"))
+            site.problems.append(
+                Problem(marker, "it does not say which CUDA PyTorch was built with")
+            )
         start = files.text_of(site.path / "torch/__init__.py", 1 << 16)
         opens = _opens(site, start, Version.find(stated))
         if stated == "None":

@@ -10,7 +10,6 @@ from cudaenv.doctor.facts.values import (
     PackageFacts,
     Suggestion,
     Suggestions,
-    Unreadable,
 )
 from cudaenv.doctor.fixes.steps import (
     Bind,
@@ -21,7 +20,7 @@ from cudaenv.doctor.fixes.steps import (
     is_automatic,
 )
 from cudaenv.loader import ld_so
-from cudaenv.model import Kind
+from cudaenv.model import Kind, Problem
 from cudaenv.packages.package import Importance
 from cudaenv.packages.site import Distribution
 from tests.support.facts import (
@@ -154,7 +153,7 @@ def test_a_link_under_another_name_is_renamed():
 def test_an_unusable_file_is_not_also_unreadable():
     facts, unreadable = (
         libraries(use(CUDART, rejected=(("/a", "bad"),))),
-        [Unreadable("/a", "bad"), Unreadable("/b", "bad")],
+        [Problem("/a", "bad"), Problem("/b", "bad")],
     )
     found = only(
         missing.unreadable_files,

@@ -1,6 +1,7 @@
 """Installed packages' metadata, and conda's records."""
 
 import json
+import os
 
 from cudaenv.packages import installed_packages, site
 from cudaenv.versions import Version
@@ -23,6 +24,15 @@ def test_requires_dist(tmp_path):
         "old": False,
         "b": True,
     }
+
+
+def test_of_two_with_one_name_the_one_that_was_installed_last_counts(tmp_path):
+    for name, seconds in (("a_b-1.0", 30), ("a_b-2.0", 10), ("a_c-1.0", 20)):
+        (tmp_path / f"{name}.dist-info").mkdir()
+        os.utime(tmp_path / f"{name}.dist-info", (seconds, seconds))
+    found = site.Site(tmp_path)
+    assert found.by_name["a-b"].version == "1.0"
+    assert found.find("a-.") is found.by_name["a-b"] and found.find("b") is None
 
 
 def test_a_conda_record_is_read_as_json(tmp_path):
