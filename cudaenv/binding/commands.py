@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection
 from pathlib import Path
 
+from cudaenv.components import kinds
 from cudaenv.environments.base import Environment
 from cudaenv.model import Binding, Kind, Request
 
@@ -30,8 +31,6 @@ def bind(environment: Environment, request: Request, *more: str) -> str:
 
 def same_again(environment: Environment, binding: Binding, gone: Collection[Kind] = ()) -> Request:
     """The options in force. What was inferred is named, so that nothing else changes."""
-    from cudaenv.components import kinds  # `status` rarely needs it
-
     wanted = dict(binding.request.wanted)
     for kind, text in binding.request.wanted.items():
         if Path(text).is_relative_to(binding.environment):  # it moves with the environment

@@ -12,7 +12,7 @@ from enum import Enum
 from pathlib import Path
 from urllib import parse
 
-from cudaenv.binding import relocation, scripts
+from cudaenv.binding import relocation, scripts, switch
 from cudaenv.binding.shells import SH
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError
@@ -59,8 +59,6 @@ def stale(environment: Environment, binding: Binding | None) -> list[str]:
 
 def note(environment: Environment, kind: Format, view: str | None) -> None:
     """None forgets every export of this format."""
-    from cudaenv.binding import switch
-
     with switch.editing(environment):
         views = noted(environment)
         earlier = [id_ for id_ in views.pop(kind.value, []) if id_ != view]

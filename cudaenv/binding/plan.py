@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from cudaenv.components import kinds
 from cudaenv.errors import CudaenvError
 from cudaenv.model import Change, EnvPlan, Kind, Request
 
@@ -36,8 +37,6 @@ def make(
     prefix: Path | None,
 ) -> EnvPlan:
     """`names` are the paths in the view."""
-    from cudaenv.components import kinds  # `status` uses this module, and makes no plan
-
     present = {"", *names, *(name.rpartition("/")[0] for name in names)}
     changes = [Change(VIEW_VARIABLE, str(view))]
     if prefix:

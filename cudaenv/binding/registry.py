@@ -1,5 +1,6 @@
 """The environments that this user has bound: a hint on top of conda's own list."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -35,8 +36,6 @@ def identity(prefix: Path) -> tuple[int, ...]:
 
 
 def _record(*keys: object) -> Path:
-    import hashlib
-
     name = hashlib.sha256(os.fsencode("\0".join(map(str, keys)))).hexdigest()[:16]
     return _folder() / f"{name}.json"
 

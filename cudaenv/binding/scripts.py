@@ -1,9 +1,11 @@
 """The hooks and launchers that a binding puts into an environment."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from cudaenv.binding import start_hook
 from cudaenv.binding.shells import SH, SHELLS, Shell
 from cudaenv.environments.activation import HOOK_NAME
 from cudaenv.environments.base import Environment
@@ -41,8 +43,6 @@ def render(
     environment: Environment, plan: EnvPlan, launchers: Iterable[str], always: bool
 ) -> dict[str, str]:
     """Each file's text, in the order of writing: the activate scripts make the switch."""
-    from cudaenv.binding import start_hook  # `status` renders nothing
-
     texts = {name: deactivate(shell) for name, shell in deactivate_hooks(environment).items()}
     for name in launchers:
         texts[name] = SH.fill("launcher", Path(name).name, str(environment.prefix))
@@ -70,7 +70,5 @@ def is_foreign(path: Path) -> bool:
 
 def digest(text: str, prefix: Path) -> str:
     """Leaves the prefix out, since `conda create --clone` rewrites it."""
-    import hashlib
-
     neutral = text.replace(str(prefix), "").encode("utf-8", "surrogateescape")
     return hashlib.sha256(neutral).hexdigest()[:16]

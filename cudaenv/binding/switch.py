@@ -11,17 +11,16 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cudaenv.binding import binding_lock, registry, scripts, start_hook, view
+from cudaenv.binding.proposal import Proposal
 from cudaenv.components import kinds
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError, FormatError, NewerFormatError
 from cudaenv.model import Binding
 from cudaenv.system import files
-
-if TYPE_CHECKING:
-    from cudaenv.binding.proposal import Proposal
+from cudaenv.system.locks import locked
 
 _log = logging.getLogger(__name__)
 
@@ -88,8 +87,6 @@ def leftovers(environment: Environment) -> list[Path]:
 
 @contextmanager
 def editing(environment: Environment) -> Iterator[None]:
-    from cudaenv.system.locks import locked
-
     with files.as_owner_of(environment.prefix):
         check_writable(environment)
         with locked(environment.state):
@@ -121,7 +118,7 @@ def _spare_name(environment: Environment, stem: str) -> Path:
     return environment.state / f"{stem}-{time.time_ns() // 1000}"
 
 
-def bind(environment: Environment, proposal: "Proposal") -> Switched:
+def bind(environment: Environment, proposal: Proposal) -> Switched:
     prefix, binding = environment.prefix, proposal.binding
     tools, lock_text = kinds.tools_in_view(), binding_lock.dumps(binding)
     with editing(environment):

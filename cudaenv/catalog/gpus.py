@@ -1,6 +1,7 @@
 """Compute capabilities, and the cards that have them."""
 
 import re
+from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
 
@@ -88,7 +89,5 @@ def capability_of(name: str) -> Version | None:
 
 
 def near_names(name: str) -> list[str]:
-    from difflib import get_close_matches
-
     cards = {" ".join(words): card for card, words, _ in _cards()}
     return [cards[near] for near in get_close_matches(" ".join(_words(name)), cards, n=4)]

@@ -6,6 +6,9 @@ from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
 from cudaenv.catalog._data import table
 
 
@@ -76,9 +79,6 @@ def broken_by(versions: Mapping[str, str], by_conda: bool = False) -> Iterator[B
 
 def _is_within(version: str, bounds: str) -> bool | None:
     """None for a version that pip would not accept."""
-    from packaging.specifiers import SpecifierSet
-    from packaging.version import InvalidVersion, Version
-
     try:
         return SpecifierSet(bounds).contains(Version(version).base_version)
     except InvalidVersion:

@@ -1,5 +1,6 @@
 """The files of a component, by the name that each has in a view."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -64,8 +65,6 @@ def fingerprint(contents: Contents) -> str:
 
     The start holds the build id. Reading gigabytes in full would make every bind take seconds.
     """
-    import hashlib
-
     samples = set()
     for path in {
         p for name, p in contents.items() if ".so" in name or name.endswith(("nvcc", "gcc"))

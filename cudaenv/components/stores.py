@@ -9,15 +9,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cudaenv.errors import CudaenvError, FormatError
 from cudaenv.model import Kind, Origin
 from cudaenv.system import files, folders, records
+from cudaenv.system.config import Config
+from cudaenv.system.locks import locked
 from cudaenv.versions import Version
-
-if TYPE_CHECKING:
-    from cudaenv.system.config import Config
 
 RECORD = "cudaenv-entry.json"
 UNFINISHED = ".cudaenv-unfinished"  # in an entry, until it has its record
@@ -148,8 +147,6 @@ class Store(NamedTuple):
     def locked(
         self, report: Callable[[str], None], seconds: float = _WAIT_SECONDS
     ) -> Iterator[None]:
-        from cudaenv.system.locks import locked
-
         if not self.is_writable:
             raise CudaenvError(
                 f"you cannot write to the store {self.path}",
@@ -159,22 +156,22 @@ class Store(NamedTuple):
             yield
 
 
-def own(config: "Config") -> Store:
+def own(config: Config) -> Store:
     """The store that this user fills."""
     if os.getuid() == 0 and not folders.chosen_home():
         return named(config.site_store or folders.SYSTEM_HOME / "store", config)
     return named(folders.home() / "store", config)
 
 
-def _shared_paths(config: "Config") -> list[Path]:
+def _shared_paths(config: Config) -> list[Path]:
     return [*config.stores, folders.SYSTEM_HOME / "store"]
 
 
-def named(path: Path, config: "Config") -> Store:
+def named(path: Path, config: Config) -> Store:
     real = Path(os.path.realpath(path))
     return Store(real, shared=str(real) in map(os.path.realpath, _shared_paths(config)))
 
 
-def visible(config: "Config") -> list[Store]:
+def visible(config: Config) -> list[Store]:
     mine = own(config).path
     return list(dict.fromkeys(named(path, config) for path in (mine, *_shared_paths(config))))

@@ -39,7 +39,7 @@ def examine(
     environment: Environment | None, facts: Facts, checks: Iterable[Check] | None = None
 ) -> Report:
     if checks is None:
-        checks = registry.for_environment() + registry.ALWAYS if environment else registry.ALWAYS
+        checks = registry.checks(has_environment=environment is not None)
     findings, passed = list(map(_crashed, facts.crashes)), 0
     for check in checks:
         try:

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from enum import Enum
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from cudaenv.doctor import fix_text
+from cudaenv.doctor.fixes.steps import Fix, FixStep
+from cudaenv.environments.base import Environment
 from cudaenv.listing import first_of
-
-if TYPE_CHECKING:
-    from cudaenv.doctor.fixes.steps import Fix, FixStep
-    from cudaenv.environments.base import Environment
 
 _MOST_LINES = 12
 
@@ -124,8 +123,8 @@ class Finding(NamedTuple):
     severity: Severity
     message: str
     evidence: tuple[str, ...] = ()
-    steps: "tuple[FixStep, ...]" = ()
-    environment: "Environment | None" = None  # that the steps act on; checks leave it out
+    steps: tuple[FixStep, ...] = ()
+    environment: Environment | None = None  # that the steps act on; checks leave it out
     packages: frozenset[str] = frozenset()  # it would not be a fault if these were other builds
     replaces: frozenset[str] = frozenset()  # the packages that its fix installs other builds of
     changes_cuda: bool = False  # its fix may change the CUDA that the environment needs
@@ -134,8 +133,6 @@ class Finding(NamedTuple):
     @property
     def fix(self) -> str:
         """The steps as text, for printing only."""
-        from cudaenv.doctor import fix_text
-
         return fix_text.render(self.steps, self.environment)
 
 
@@ -144,7 +141,7 @@ def finding(
     id_: FindingId,
     message: str,
     evidence: Iterable[str] = (),
-    fix: "Fix" = (),
+    fix: Fix = (),
     packages: Iterable[str] = (),
 ) -> Finding:
     """Leaves out empty and repeated lines of evidence, and shortens a long list of them."""

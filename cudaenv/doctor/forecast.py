@@ -10,10 +10,13 @@ from typing import NamedTuple
 from cudaenv.binding import plan
 from cudaenv.binding.proposal import Proposal
 from cudaenv.binding.resolve import ResolverInput
+from cudaenv.doctor import fix_text
 from cudaenv.doctor.checks import wrong_copies
+from cudaenv.doctor.facts import suggestions
 from cudaenv.doctor.facts.libraries import picked_files
 from cudaenv.doctor.facts.values import Activation, BindingState, LibraryFacts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, error
+from cudaenv.doctor.fixes import bindings
 from cudaenv.doctor.wording import short_path
 from cudaenv.environments.base import Environment
 from cudaenv.listing import listed
@@ -97,10 +100,5 @@ def _one_for_each_folder(
 
 def command_that_fits(environment: Environment, request: Request, found: ResolverInput) -> str:
     """The `bind` to run in place of a harmful one. Empty if there is none."""
-    # Imported here, because a `bind` that succeeds needs no fixes.
-    from cudaenv.doctor import fix_text
-    from cudaenv.doctor.facts import suggestions
-    from cudaenv.doctor.fixes import bindings
-
     fix = bindings.suggested(suggestions.suggest(request, (Kind.CUDA,), found))
     return fix_text.render(fix, environment)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.catalog import gpus as known_gpus
-from cudaenv.system import files
+from cudaenv.system import files, process
 from cudaenv.versions import Version
 
 PROBES = Path(__file__).with_name("probes")
@@ -35,8 +35,6 @@ def time_limit(default: float) -> float:
 
 def ask(library: str) -> DriverAnswer:
     """Sees every GPU: what CUDA_VISIBLE_DEVICES hides is for a check to say."""
-    from cudaenv.system import process
-
     variables = {
         k: v for k, v in os.environ.items() if k not in ("CUDA_VISIBLE_DEVICES", "LD_PRELOAD")
     }

@@ -10,12 +10,13 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
+from cudaenv.components import discovery
 from cudaenv.machine import driver, host
 from cudaenv.model import Kind
 from cudaenv.packages import libraries
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.package import Package
-from cudaenv.system import process, templates
+from cudaenv.system import config, process, templates
 from cudaenv.system.process import ProcessResult
 
 _log = logging.getLogger(__name__)
@@ -90,9 +91,6 @@ def _lacks_driver(result: ProcessResult) -> bool:
 
 def _driver_stub(variables: Mapping[str, str]) -> Path | None:
     """A newer toolkit's will do, since the driver keeps its old functions."""
-    from cudaenv.components import discovery
-    from cudaenv.system import config
-
     toolkits = discovery.discover(config.load(), [Kind.CUDA]).components
     roots = [Path(home)] if (home := variables.get("CUDA_HOME")) else []
     roots += [toolkit.path for toolkit in sorted(toolkits, key=lambda c: c.version, reverse=True)]

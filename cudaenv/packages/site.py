@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from packaging.specifiers import SpecifierSet
 
@@ -205,8 +206,6 @@ def _installed_last(*distributions: Distribution) -> Distribution:
 
 
 def editable_source(distribution: Distribution) -> Path | None:
-    from urllib.parse import unquote
-
     try:
         url = json.loads(files.text_of(distribution.info / "direct_url.json"))["url"]
     except (ValueError, KeyError, TypeError, RecursionError):

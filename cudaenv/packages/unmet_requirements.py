@@ -6,6 +6,9 @@ Other requirements are `pip check`'s business: many working environments break s
 import re
 from collections.abc import Iterator
 
+from packaging.version import InvalidVersion
+from packaging.version import Version as PipVersion
+
 from cudaenv.catalog import known_limits
 from cudaenv.catalog.known_limits import LimitEffect
 from cudaenv.loader import elf
@@ -103,9 +106,6 @@ def _are_one_framework(*names: str) -> bool:
 
 def _broken_bounds(requirement: Requirement, version: str, python: str) -> str:
     """Empty if the version is allowed. A nightly or a vendor's build counts as its release."""
-    from packaging.version import InvalidVersion
-    from packaging.version import Version as PipVersion
-
     bounds = requirement.bounds(python)
     try:
         found = PipVersion(version)

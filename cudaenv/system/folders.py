@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import platformdirs
+
 # Not root's home: hooks must work for every user who can read the environment.
 SYSTEM_HOME = Path("/opt/cudaenv")
 
@@ -17,8 +19,6 @@ def home() -> Path:
         return chosen
     if os.getuid() == 0:
         return SYSTEM_HOME
-    import platformdirs
-
     return platformdirs.user_data_path("cudaenv")
 
 
@@ -30,8 +30,6 @@ def downloads() -> Path:
 def user_config() -> Path:
     if chosen := chosen_home():
         return chosen / "config.yml"
-    import platformdirs
-
     return platformdirs.user_config_path("cudaenv") / "config.yml"
 
 

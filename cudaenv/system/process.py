@@ -8,6 +8,7 @@ import os
 import shlex
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -211,8 +212,7 @@ def _with_descendants(top: int) -> list[int]:
 def _capture() -> IO[bytes]:
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("cudaenv"), "w+b")
-    import tempfile  # conda's Python is built without memfd_create
-
+    # conda's Python is built without memfd_create.
     return tempfile.TemporaryFile()
 
 

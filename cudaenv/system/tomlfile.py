@@ -7,13 +7,13 @@ from typing import Any
 
 from cudaenv.errors import FormatError
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 
 def parse(path: Path, text: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
     try:
         return tomllib.loads(text)
     except RecursionError:

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from cudaenv.errors import FormatError, NewerFormatError, did_you_mean
 from cudaenv.system import textfile
 from cudaenv.versions import Version
@@ -104,8 +106,6 @@ def load(path: Path, with_paths: bool = False) -> Node:
 
 def parse(text: str, path: Path, with_paths: bool = False) -> Node:
     """`with_paths` is for what `dump` wrote, where a path may have bytes that are not UTF-8."""
-    import yaml  # slow to import, and many commands meet no YAML file
-
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     if with_paths and "\\uDC" in text:  # an escape that only the slower loader accepts
         loader = yaml.BaseLoader
@@ -121,8 +121,6 @@ def parse(text: str, path: Path, with_paths: bool = False) -> Node:
 
 def _compose(events: Iterator[Any], path: Path) -> Node:
     """Builds from events, so that nesting and aliases are bounded before they cost anything."""
-    import yaml
-
     anchors: dict[str, tuple[Node, int]] = {}
     stack: list[tuple[Any, list[Node], int]] = [(None, [], 0)]
     count = repeated = 0  # characters in all, and those of them that aliases stand for
@@ -167,7 +165,5 @@ def _compose(events: Iterator[Any], path: Path) -> Node:
 
 
 def dump(heading: str, content: dict[str, Any]) -> str:
-    import yaml
-
     body = yaml.safe_dump(content, sort_keys=False, allow_unicode=False, width=1 << 20)
     return f"# {heading}\n{body}"

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from cudaenv.components import component_files
 from cudaenv.components.component_files import Contents
@@ -13,14 +12,12 @@ from cudaenv.machine.driver import Gpu
 from cudaenv.model import Component, Kind, Request
 from cudaenv.packages.builder import Builder
 from cudaenv.packages.frameworks.registry import framework_of
+from cudaenv.packages.installed_packages import Installed
 from cudaenv.packages.package import Package
 from cudaenv.toolchain import gcc_rules, host_compiler, nvcc, wheel_files
 from cudaenv.toolchain.gcc_rules import GccRules
 from cudaenv.toolchain.host_compiler import HostCompiler
 from cudaenv.versions import Version
-
-if TYPE_CHECKING:
-    from cudaenv.packages.installed_packages import Installed
 
 _LIBSTDCXX = "libstdc++.so.6"
 
@@ -28,7 +25,7 @@ _LIBSTDCXX = "libstdc++.so.6"
 class BuildContext:
     def __init__(
         self,
-        installed: "Installed | None",
+        installed: Installed | None,
         variables: Mapping[str, str],
         may_run: bool = True,
         is_bound: bool = True,

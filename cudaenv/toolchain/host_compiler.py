@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cudaenv.components import kinds, reading
 from cudaenv.components.tree import Tree, macros
 from cudaenv.model import Component, Kind
+from cudaenv.system import process
 from cudaenv.versions import Version
 
 # In a view, the program that a script of the same name calls.
@@ -58,8 +59,6 @@ def of_component(gcc: Component) -> HostCompiler:
 @cache
 def _asked(program: str) -> HostCompiler:
     """The compiler itself knows best which headers it uses: it may be a site's script."""
-    from cudaenv.system import process
-
     # Before gcc 7 only the second flag is known, and it gives all three parts.
     said = process.run([program, "-dumpfullversion", "-dumpversion"], _SECONDS)
     defined = process.run(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cudaenv.errors import CudaenvError
+from cudaenv.store import licence
 from cudaenv.store.sources.base import Offer
 from cudaenv.system import config
 from cudaenv.system.console import Console
@@ -16,15 +17,11 @@ def is_given(console: Console) -> bool:
 
 
 def has_licence(console: Console) -> bool:
-    from cudaenv.store import licence
-
     return is_given(console) or licence.is_remembered()
 
 
 def ask_for_licence(offers: Sequence[Offer], console: Console) -> bool:
     """One question for the licence and for all of these downloads. A yes is remembered."""
-    from cudaenv.store import licence
-
     licensed = [offer for offer in offers if offer.source.needs_licence]
     others = [offer for offer in offers if not offer.source.needs_licence]
     state = f"{_labels(offers)} {'are' if offers[1:] else 'is'} not installed."
@@ -62,8 +59,6 @@ def licence_error(offer: Offer) -> CudaenvError:
 
 
 def _links() -> str:
-    from cudaenv.store import licence
-
     return " and ".join(licence.addresses())
 
 

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cudaenv.binding import registry
+from cudaenv.doctor import live, real_imports
+from cudaenv.doctor import nodes as node_reports
 from cudaenv.doctor.examine import Report, examine
 from cudaenv.doctor.facts.gather import gather
 from cudaenv.doctor.findings import FindingId, error, worst_first
 from cudaenv.doctor.fixes.steps import Advice
+from cudaenv.doctor.nodes import NodeReport
 from cudaenv.environments import lookup
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError
 from cudaenv.machine import host
 from cudaenv.machine.host import Host
+from cudaenv.workflows import autofix, cluster, host_lists
 from cudaenv.workflows.console import Console
-
-if TYPE_CHECKING:
-    from cudaenv.doctor.nodes import NodeReport
 
 _NODE_SECONDS, _LIVE_NODE_SECONDS = 60, 900
 
@@ -36,16 +37,10 @@ class DoctorRun(NamedTuple):
 
         report = look()
         if self.console:
-            from cudaenv.workflows import autofix
-
             report = autofix.apply_fixes(report, look, self.console, self.force)
         if self.imports and environment:
-            from cudaenv.doctor import real_imports
-
             report = real_imports.added_to(report, environment)
         if self.live:
-            from cudaenv.doctor import live
-
             findings = worst_first([*report.findings, *live.run(environment, report.facts)])
             report = report._replace(findings=findings, has_run=True)
         return report
@@ -56,9 +51,6 @@ class DoctorRun(NamedTuple):
 
 def as_node(name: str | None, live: bool, imports: bool) -> Iterator[str]:
     """What a node prints for the doctor that asked it."""
-    from cudaenv.doctor import nodes as node_reports
-    from cudaenv.workflows import cluster
-
     yield cluster.greeting()
     doctor = DoctorRun(host.capture(), live, imports=imports)
     try:
@@ -80,9 +72,7 @@ def nodes(
     launcher: str | None,
     seconds: int | None,
     imports: bool = False,
-) -> list["NodeReport"]:
-    from cudaenv.workflows import cluster, host_lists
-
+) -> list[NodeReport]:
     arguments = ["--live"] if live else []
     if imports:
         arguments.append("--imports")

@@ -13,12 +13,14 @@ from cudaenv.doctor.facts.values import (
 )
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
 from cudaenv.doctor.fixes import bindings, variables
+from cudaenv.doctor.fixes import toolchain as toolchain_fixes
 from cudaenv.doctor.fixes.steps import Bind, Fix, Pip
 from cudaenv.doctor.wording import who_set
 from cudaenv.listing import listed
 from cudaenv.model import Kind
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.package import Package
+from cudaenv.toolchain import judgement
 from cudaenv.toolchain.problems import BuildFault
 from cudaenv.versions import Version
 
@@ -74,9 +76,6 @@ def toolchain(
     nvcc = compilers.nvcc
     if nvcc is None or compilers.toolchain is None:
         return
-    from cudaenv.doctor.fixes import toolchain as toolchain_fixes
-    from cudaenv.toolchain import judgement
-
     for problem in judgement.problems(compilers.toolchain):
         evidence = list(problem.evidence)
         if problem.fault is BuildFault.NVCC_MISMATCH:
@@ -110,8 +109,6 @@ def linker(
 ) -> Iterator[Finding]:
     if not compilers.unlinkable or state.is_broken:
         return
-    from cudaenv.doctor.fixes import toolchain as toolchain_fixes
-
     users, names = zip(*compilers.unlinkable, strict=True)
     yield warning(
         FindingId.LINK_NAME_MISSING,

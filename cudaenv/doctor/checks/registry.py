@@ -2,44 +2,43 @@
 
 from collections.abc import Callable, Iterable
 
-from cudaenv.doctor.checks import building, driver_library, fit, host, scripts, shell, variables
+from cudaenv.doctor.checks import (
+    binding,
+    building,
+    dependencies,
+    driver_library,
+    extensions,
+    fit,
+    host,
+    missing,
+    packages,
+    releases,
+    runtime_conflicts,
+    scripts,
+    shadowing,
+    shell,
+    starters,
+    variables,
+)
 from cudaenv.doctor.findings import Finding
 
 Check = Callable[..., Iterable[Finding]]
 
-ALWAYS: tuple[Check, ...] = (
-    *shell.CHECKS,
-    *scripts.CHECKS,
-    *variables.CHECKS,
-    *host.CHECKS,
-    *driver_library.CHECKS,
-    *fit.CHECKS,
-    *building.CHECKS,
+# These run only when an environment is examined, so their `environment` is never None.
+_OF_ENVIRONMENT = (
+    binding,
+    starters,
+    extensions,
+    dependencies,
+    missing,
+    shadowing,
+    runtime_conflicts,
+    packages,
+    releases,
 )
+_OF_MACHINE = (shell, scripts, variables, host, driver_library, fit, building)
 
 
-def for_environment() -> tuple[Check, ...]:
-    """These run only when an environment is examined, so their `environment` is never None."""
-    from cudaenv.doctor.checks import (
-        binding,
-        dependencies,
-        extensions,
-        missing,
-        packages,
-        releases,
-        runtime_conflicts,
-        shadowing,
-        starters,
-    )
-
-    return (
-        *binding.CHECKS,
-        *starters.CHECKS,
-        *extensions.CHECKS,
-        *dependencies.CHECKS,
-        *missing.CHECKS,
-        *shadowing.CHECKS,
-        *runtime_conflicts.CHECKS,
-        *packages.CHECKS,
-        *releases.CHECKS,
-    )
+def checks(has_environment: bool) -> list[Check]:
+    modules = (*_OF_ENVIRONMENT, *_OF_MACHINE) if has_environment else _OF_MACHINE
+    return [check for module in modules for check in module.CHECKS]

@@ -5,19 +5,16 @@ import os
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudaenv.binding import plan
 from cudaenv.doctor.facts import startup_files
 from cudaenv.doctor.facts.values import Activation, SetBy, Setting
-from cudaenv.environments import conda_activation
+from cudaenv.environments import conda_activation, trial
 from cudaenv.environments.activation import HOOK_NAME, Step
 from cudaenv.environments.base import Environment
+from cudaenv.environments.trial import Trial
 from cudaenv.model import Binding
 from cudaenv.system import templates
-
-if TYPE_CHECKING:
-    from cudaenv.environments.trial import Trial
 
 _log = logging.getLogger(__name__)
 
@@ -44,8 +41,6 @@ def simulate(
 
     variables, settings, failure = dict(shell), [], ""
     if scripts:
-        from cudaenv.environments import trial
-
         # Another user's variables must not reach even our own shell: they can make it run code.
         safe = steps if environment.is_mine else [step for step in steps if step[0] != "export"]
         tried = trial.run(safe, shell)
@@ -95,7 +90,7 @@ def _may_run(script: str) -> bool:
         return False
 
 
-def _script_settings(tried: "Trial", own_scripts: str) -> Iterator[Setting]:
+def _script_settings(tried: Trial, own_scripts: str) -> Iterator[Setting]:
     for before, after in pairwise(tried.stages):
         if own_scripts not in after.script or _is_hook(after.script):
             continue

@@ -6,7 +6,6 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudaenv.binding import scripts
 from cudaenv.catalog import compilers as known
@@ -21,13 +20,12 @@ from cudaenv.machine import gpu_names, host
 from cudaenv.machine.driver import Gpu
 from cudaenv.model import Component, Kind
 from cudaenv.packages.frameworks.registry import FRAMEWORKS, framework_of
+from cudaenv.packages.installed_packages import Installed
 from cudaenv.system import files
 from cudaenv.toolchain import host_compiler
+from cudaenv.toolchain.context import BuildContext
 from cudaenv.toolchain.host_compiler import HostCompiler
-
-if TYPE_CHECKING:
-    from cudaenv.packages.installed_packages import Installed
-    from cudaenv.toolchain.judgement import Toolchain
+from cudaenv.toolchain.judgement import Toolchain
 
 _log = logging.getLogger(__name__)
 _USUAL_HOME = "/usr/local/cuda"
@@ -65,11 +63,8 @@ def _gpus_to_build_for(facts: Facts) -> Sequence[Gpu]:
 
 
 def _toolchain(
-    facts: Facts, nvcc: Tool, toolkit: Component, installed: "Installed | None", may_run: bool
-) -> "Toolchain":
-    from cudaenv.toolchain.context import BuildContext
-    from cudaenv.toolchain.judgement import Toolchain
-
+    facts: Facts, nvcc: Tool, toolkit: Component, installed: Installed | None, may_run: bool
+) -> Toolchain:
     folder, state = os.path.dirname(nvcc.path), facts.state
     variables, is_bound = facts.activation.variables, state.binding is not None
     build = BuildContext(installed, variables, may_run, is_bound=is_bound)
@@ -113,7 +108,7 @@ def _unlinkable(facts: Facts, has_nvcc: bool) -> Iterator[tuple[str, str]]:
                 yield distribution.label, name
 
 
-def inspect(facts: Facts, installed: "Installed | None", may_run: bool) -> Compilers:
+def inspect(facts: Facts, installed: Installed | None, may_run: bool) -> Compilers:
     variables = facts.activation.variables
 
     def on_path(name: str, kind: Kind = Kind.CUDA) -> Tool | None:

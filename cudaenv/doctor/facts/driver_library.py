@@ -4,27 +4,22 @@ import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudaenv.doctor.facts.values import DriverLibrary
 from cudaenv.loader.ld_so import FileCache, Process
 from cudaenv.machine import host
-from cudaenv.packages import libraries
+from cudaenv.packages import libraries, simulation
+from cudaenv.packages.installed_packages import Installed
 from cudaenv.system import files
-
-if TYPE_CHECKING:
-    from cudaenv.packages.installed_packages import Installed
 
 _log = logging.getLogger(__name__)
 _SMALLEST_DRIVER = 1 << 20
 
 
 def inspect(
-    installed: "Installed | None", variables: Mapping[str, str], disk: FileCache
+    installed: Installed | None, variables: Mapping[str, str], disk: FileCache
 ) -> DriverLibrary:
     if installed:
-        from cudaenv.packages import simulation
-
         process = simulation.start(installed, variables, disk)
     else:
         process = Process(disk, None, variables)

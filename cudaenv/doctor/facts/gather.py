@@ -7,6 +7,7 @@ from cudaenv.doctor.facts import (
     activation,
     compilers,
     driver_library,
+    in_environment,
     runtimes,
     search_paths,
 )
@@ -28,8 +29,6 @@ def gather(environment: Environment | None, host: Host, project: Path | None = N
     if environment is None:
         facts = facts._replace(activation=activation.in_shell(shell))
     else:
-        from cudaenv.doctor.facts import in_environment
-
         facts, installed = in_environment.add(facts, environment, project, disk, failures)
     variables = facts.activation.variables
     with failures.recorded("the variables"):

@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+from cudaenv.binding import resolver_input
 from cudaenv.doctor.facts import (
     activation,
     binding_state,
+    gpu_targets,
     installers,
     kernels,
     libraries,
     python_packages,
     starters,
+    suggestions,
 )
 from cudaenv.doctor.facts import imports as import_facts
 from cudaenv.doctor.facts.failures import Failures
@@ -26,6 +29,7 @@ from cudaenv.model import Binding
 from cudaenv.packages import installed_packages, simulation
 from cudaenv.packages.installed_packages import Installed
 from cudaenv.projects import project_record
+from cudaenv.projects.lock import project_lock
 
 
 def add(
@@ -77,8 +81,6 @@ def _project_drift(
         folder = member.project
     if folder is None:
         return None
-    from cudaenv.projects.lock import project_lock
-
     lock = project_lock.read(folder)
     if lock is None:
         return None
@@ -102,8 +104,6 @@ def _with_packages(
         found = libraries.inspect(installed, imports, facts.state, variables, disk)
         facts = facts._replace(libraries=found, imports=faults)
     if installed and imports and has_gpu:
-        from cudaenv.doctor.facts import gpu_targets
-
         with failures.recorded("the GPU code"):
             facts = facts._replace(gpu_code=tuple(gpu_targets.read(installed, imports)))
     return facts, installed
@@ -114,9 +114,6 @@ def _suggestions(facts: Facts, installed: Installed | None, disk: FileCache) -> 
     state, failing = facts.state, libraries.failing_kinds(facts.libraries.uses)
     if not (failing or state.is_broken or state.damage):
         return Suggestions()
-    from cudaenv.binding import resolver_input
-    from cudaenv.doctor.facts import suggestions
-
     found = resolver_input.gather(installed, facts.activation.variables, disk, facts.host.driver)
     return Suggestions(
         for_libraries=suggestions.suggest(state.request, failing, found),

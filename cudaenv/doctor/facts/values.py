@@ -5,25 +5,23 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from cudaenv.errors import FormatError
 from cudaenv.loader import ld_so
+from cudaenv.loader.fatbin import Target
+from cudaenv.loader.ld_so import Mismatch, Place
+from cudaenv.machine.host import Host
 from cudaenv.model import Binding, Component, EnvPlan, Kind, Need, Problem, Request
-
-if TYPE_CHECKING:
-    from cudaenv.errors import FormatError
-    from cudaenv.loader.fatbin import Target
-    from cudaenv.loader.ld_so import Mismatch, Place
-    from cudaenv.machine.host import Host
-    from cudaenv.packages.faults import ImportFault, UnmetRequirement
-    from cudaenv.packages.package import Package
-    from cudaenv.packages.site import Distribution
-    from cudaenv.packages.triton import Triton
-    from cudaenv.packages.use import Use
-    from cudaenv.store.request import InstallRequest
-    from cudaenv.toolchain.host_compiler import HostCompiler
-    from cudaenv.toolchain.judgement import Toolchain
-    from cudaenv.versions import Version
+from cudaenv.packages.faults import ImportFault, UnmetRequirement
+from cudaenv.packages.package import Package
+from cudaenv.packages.site import Distribution
+from cudaenv.packages.triton import Triton
+from cudaenv.packages.use import Use
+from cudaenv.store.request import InstallRequest
+from cudaenv.toolchain.host_compiler import HostCompiler
+from cudaenv.toolchain.judgement import Toolchain
+from cudaenv.versions import Version
 
 _EMPTY: Mapping[Any, Any] = MappingProxyType({})
 _NO_OPTIONS = Request()
@@ -46,7 +44,7 @@ class BindingState(NamedTuple):
     binding: Binding | None = None
     request: Request = _NO_OPTIONS  # the options that would make this binding again
     view: str = ""
-    damage: "FormatError | None" = None
+    damage: FormatError | None = None
     components: Mapping[Kind, Component] = _EMPTY  # as they are now
     gone: Mapping[Kind, str] = _EMPTY
     changed: Mapping[Kind, str] = _EMPTY
@@ -69,7 +67,7 @@ class BindingState(NamedTuple):
     def is_in_view(self, path: str) -> bool:
         return bool(self.view) and path.startswith(f"{self.view}/")
 
-    def variable_entry(self, place: "Place") -> tuple[str, str] | None:
+    def variable_entry(self, place: Place) -> tuple[str, str] | None:
         """The variable and the entry that led the loader here, unless the binding set them."""
         if place.rule == ld_so.PRELOAD:
             return "LD_PRELOAD", place.path
@@ -87,7 +85,7 @@ class Kernel(NamedTuple):
 
 class BrokenVenv(NamedTuple):
     python: str  # the file that is gone
-    version: "Version | None"
+    version: Version | None
     uv: str  # what to type to run uv
 
 
@@ -208,59 +206,59 @@ class OutsidePackage(NamedTuple):
 
 
 class GpuCode(NamedTuple):
-    package: "Package"
+    package: Package
     path: Path
-    targets: "frozenset[Target] | None"  # None: in an unknown format
+    targets: frozenset[Target] | None  # None: in an unknown format
 
 
 class PackageFacts(NamedTuple):
-    gpu_packages: "Sequence[Package]" = ()
-    distributions: "Sequence[Distribution]" = ()
-    built_with: "Version | None" = None  # the CUDA of the first package that states one
+    gpu_packages: Sequence[Package] = ()
+    distributions: Sequence[Distribution] = ()
+    built_with: Version | None = None  # the CUDA of the first package that states one
     outside: Sequence[OutsidePackage] = ()
 
 
 class Installers(NamedTuple):
     """Who installed what. Packages go by their pip names."""
 
-    python: "Version | None" = None
+    python: Version | None = None
     is_conda: bool = True
     conda_packages: frozenset[str] = frozenset()
     conda_names: Mapping[str, str] = _EMPTY  # of the Python packages that conda owns
     sources: Mapping[str, tuple[str, ...]] = _EMPTY  # pip's arguments, for a folder or repository
-    wheel_files: "Mapping[str, Distribution]" = _EMPTY  # the libraries that NVIDIA's wheels list
+    wheel_files: Mapping[str, Distribution] = _EMPTY  # the libraries that NVIDIA's wheels list
     deleted: frozenset[str] = frozenset()  # those of them that are gone
-    wheel_floors: "Mapping[str, Version]" = _EMPTY  # what the GPU packages ask of NVIDIA's wheels
+    wheel_floors: Mapping[str, Version] = _EMPTY  # what the GPU packages ask of NVIDIA's wheels
     pulled_in: frozenset[str] = frozenset()  # CPU builds that another package requires
 
 
 class ImportFacts(NamedTuple):
     """What stands in the way of each import, other than a CUDA library."""
 
-    faults: "Sequence[ImportFault]" = ()
-    unmet: "Sequence[UnmetRequirement]" = ()
-    triton: "Triton | None" = None
+    faults: Sequence[ImportFault] = ()
+    unmet: Sequence[UnmetRequirement] = ()
+    triton: Triton | None = None
 
     @property
     def wrong_builds(self) -> set[str]:
         return {fault.package.name for fault in self.faults if fault.is_wrong_build}
 
-    def unmet_between(self, package: str, dependency: str) -> "UnmetRequirement | None":
+    def unmet_between(self, package: str, dependency: str) -> UnmetRequirement | None:
         pairs = (u for u in self.unmet if (u.package, u.dependency) == (package, dependency))
         return next(pairs, None)
 
 
 class HeaderMismatch(NamedTuple):
     header: Path
-    header_version: "Version"
+    header_version: Version
     component: Component
 
 
 class LibraryFacts(NamedTuple):
     """What the loader will do when each package is imported."""
 
-    uses: "Sequence[Use]" = ()
-    mismatches: "Sequence[tuple[Package, Mismatch]]" = ()
+    uses: Sequence[Use] = ()
+    mismatches: Sequence[tuple[Package, Mismatch]] = ()
     real_paths: Mapping[str, str] = _EMPTY
     own_prefix: Path | None = None
     out_of_reach: Mapping[str, str] = _EMPTY  # a copy of each library that was not found
@@ -282,8 +280,8 @@ class LibraryFacts(NamedTuple):
 class DriverLibrary(NamedTuple):
     """The libcuda.so.1 that a program would open, or else the last that it would reject."""
 
-    place: "Place | None" = None
-    version: "Version | None" = None
+    place: Place | None = None
+    version: Version | None = None
     is_stub: bool = False
     is_compat: bool = False
     rejected: tuple[str, str] | None = None  # a path, and the reason
@@ -301,9 +299,9 @@ class Compilers(NamedTuple):
     ptxas: Tool | None = None
     mpirun: Tool | None = None
     mpi_library: str = ""  # the real file of the libmpi that mpirun belongs to
-    toolchain: "Toolchain | None" = None  # None without an nvcc of a known version
+    toolchain: Toolchain | None = None  # None without an nvcc of a known version
     # The gcc on PATH, where a view from an older cudaenv lets nvcc take it for the bound one.
-    misleading_gcc: "HostCompiler | None" = None
+    misleading_gcc: HostCompiler | None = None
     unlinkable: Sequence[tuple[str, str]] = ()  # a package, and a library that it cannot link
     has_libdevice: bool = False
     has_xla_ptxas: bool = False
@@ -312,10 +310,10 @@ class Compilers(NamedTuple):
 class Runtime(NamedTuple):
     """A CUDA that will be started."""
 
-    series: "Version"
+    series: Version
     user: str  # for display
     is_binding: bool = False  # it is bound, and no package uses it
-    packages: "tuple[Package, ...]" = ()
+    packages: tuple[Package, ...] = ()
 
 
 class Suggestion(NamedTuple):
@@ -323,7 +321,7 @@ class Suggestion(NamedTuple):
 
     request: Request | None = None
     needs_install: bool = False
-    manual_downloads: "Sequence[InstallRequest]" = ()
+    manual_downloads: Sequence[InstallRequest] = ()
     refusal: str = ""  # the resolver's error
     conflict: tuple[Need, Need] | None = None
 
@@ -341,7 +339,7 @@ class Crash(NamedTuple):
 class Facts(NamedTuple):
     """Every fact of one examination. A check's parameters are named after these fields."""
 
-    host: "Host"
+    host: Host
     environment: EnvironmentFacts | None = None
     state: BindingState = BindingState()
     kernels: Sequence[Kernel] = ()

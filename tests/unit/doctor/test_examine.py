@@ -16,13 +16,13 @@ from cudaenv.doctor.fixes.steps import run
 from cudaenv.machine.host import Host
 from tests.support.facts import activated, bound, check
 
-EVERY_CHECK = registry.for_environment() + registry.ALWAYS
+EVERY_CHECK = registry.checks(has_environment=True)
 
 
 @pytest.mark.parametrize("function", EVERY_CHECK, ids=lambda function: function.__name__)
 def test_a_check_takes_known_facts_and_passes_a_healthy_binding(function):
-    types = typing.get_type_hints(Facts, vars(values) | {"Host": Host})
-    if function in registry.for_environment():
+    types = typing.get_type_hints(Facts)
+    if function not in registry.checks(has_environment=False):
         types["environment"] = values.EnvironmentFacts
     taken = typing.get_type_hints(function)
     del taken["return"]

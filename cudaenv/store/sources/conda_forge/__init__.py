@@ -8,6 +8,7 @@ from cudaenv.components.stores import Entry, Store
 from cudaenv.model import Component, Kind, Origin
 from cudaenv.store.request import InstallRequest
 from cudaenv.store.sources.base import Downloadable, Listed, Offer, Source
+from cudaenv.store.sources.conda_forge import install
 from cudaenv.system.config import Config
 from cudaenv.system.console import Console
 
@@ -36,16 +37,12 @@ class CondaForge(Source):
             yield Listed(kind, version, has_compiler, implementation=implementation)
 
     def preview(self, request: InstallRequest, into: Store, config: Config) -> list[Downloadable]:
-        from cudaenv.store.sources.conda_forge.install import preview
-
-        return preview(request, into, config.channel)
+        return install.preview(request, into, config.channel)
 
     def fetch(
         self, request: InstallRequest, into: Store, config: Config, console: Console
     ) -> Component:
-        from cudaenv.store.sources.conda_forge.install import install
-
-        return install(request, into, config.channel, console)
+        return install.install(request, into, config.channel, console)
 
     def recorded(self, origin: Origin) -> bool:
         return bool(origin.packages)

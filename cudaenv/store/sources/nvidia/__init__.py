@@ -12,6 +12,7 @@ from cudaenv.components.stores import Entry, Store
 from cudaenv.model import Component, Kind, Origin
 from cudaenv.store.request import InstallRequest
 from cudaenv.store.sources.base import Downloadable, Listed, Offer, Source
+from cudaenv.store.sources.nvidia import addresses, install, offers
 from cudaenv.system.config import Config
 from cudaenv.system.console import Console
 from cudaenv.versions import Version
@@ -27,8 +28,6 @@ class Nvidia(Source):
         return "NVIDIA"
 
     def offer(self, request: InstallRequest) -> Offer | None:
-        from cudaenv.store.sources.nvidia import addresses, offers
-
         query = offers.query_for(request)
         releases = offers.matching(query) if query else []
         known = addresses.known_files(request)
@@ -44,8 +43,6 @@ class Nvidia(Source):
         return Offer(self, label, has_compiler=request.kind is Kind.CUDA, by_hand=by_hand)
 
     def available(self) -> Iterator[Listed]:
-        from cudaenv.store.sources.nvidia import offers
-
         builds: dict[tuple[Kind, Version], list[Version]] = {}
         for release in offers.available(os.uname().machine):
             cudas = builds.setdefault((Kind(release.product.value), release.version), [])
@@ -55,35 +52,25 @@ class Nvidia(Source):
             yield Listed(kind, version, kind is Kind.CUDA, tuple(cudas))
 
     def installed(self, request: InstallRequest, into: Store) -> Component | None:
-        from cudaenv.store.sources.nvidia.install import installed
-
-        return installed(request, into)
+        return install.installed(request, into)
 
     def known_downloads(self, request: InstallRequest) -> list[Downloadable] | None:
-        from cudaenv.store.sources.nvidia import addresses
-
         known = addresses.known_files(request)
         return [Downloadable(file.url, file.sha256, file.size) for file in known] or None
 
     def preview(self, request: InstallRequest, into: Store, config: Config) -> list[Downloadable]:
-        from cudaenv.store.sources.nvidia.install import plan_for
-
-        plan = plan_for(request, config)
+        plan = install.plan_for(request, config)
         wanted = [plan.manifest, *plan.files] if plan.manifest else plan.files
         return [Downloadable(file.url, file.sha256, file.size) for file in wanted]
 
     def fetch(
         self, request: InstallRequest, into: Store, config: Config, console: Console
     ) -> Component:
-        from cudaenv.store.sources.nvidia.install import install
-
-        return install(request, into, config, console)
+        return install.install(request, into, config, console)
 
     def recorded(self, origin: Origin) -> bool:
         if not origin.archives:
             return False
-        from cudaenv.store.sources.nvidia import addresses
-
         return bool(addresses.recorded_files(origin))
 
     def repair_arguments(self, entry: Entry) -> list[str]:
