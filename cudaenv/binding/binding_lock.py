@@ -20,13 +20,6 @@ _OWN_FILE = re.compile(
 )
 
 
-def _lowest_format(binding: Binding) -> int:
-    """Format 1 where that can hold it, so that an older cudaenv on the same machine reads it."""
-    request = binding.request
-    has_default = any(change.is_default for change in binding.plan)
-    return 2 if request.always or request.gpus or request.for_building or has_default else 1
-
-
 def _written(change: Change) -> str | dict[str, str]:
     if change.separator:
         return {"prepend": change.value, "separator": change.separator}
@@ -38,7 +31,7 @@ def dumps(binding: Binding) -> str:
     return yamlfile.dump(
         "Written by `cudaenv bind`. To change the binding, run that again.",
         {
-            "format": _lowest_format(binding),
+            "format": FORMAT,
             "environment": str(binding.environment),
             "asked": {str(kind): wanted for kind, wanted in request.wanted.items()},
             "build-only": request.build_only,

@@ -1,5 +1,6 @@
 import os
 
+from cudaenv.binding import binding_lock
 from tests.support import standins
 
 
@@ -13,3 +14,9 @@ def test_a_path_that_is_not_utf_8_stays_bound(machine):
     assert home.startswith(str(toolkit))
     assert "damaged" not in machine("doctor", prefix, code=None).out
     machine("unbind", prefix)
+
+
+def test_it_is_written_in_the_newest_format(lab):
+    lab("bind", "other", "--cuda", "8")
+    text = (lab.envs / "other/etc/cudaenv/cudaenv.lock").read_text()
+    assert f"\nformat: {binding_lock.FORMAT}\n" in text

@@ -244,7 +244,7 @@ def test_a_bind_without_the_option_takes_it_away(machine, python):
     assert machine("status", "e", "--json").json["always"]
     machine("bind", "e", "--cuda", "8")
     assert not list(python.parents[1].glob("lib/python*/site-packages/**/*cudaenv*"))
-    assert "format: 1\n" in (python.parents[1] / "etc/cudaenv/cudaenv.lock").read_text()
+    assert not machine("status", "e", "--json").json["always"]
 
 
 @every_python

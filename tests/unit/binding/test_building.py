@@ -209,10 +209,8 @@ def test_the_stubs_serve_the_linker_and_not_the_loader(tmp_path, env, compiler):
     assert after["LD_LIBRARY_PATH"] == f"{view}/lib64"
 
 
-@pytest.mark.parametrize(
-    ("request_", "format_"), [(Request(), 1), (BUILD, 2), (Request(for_building=True), 2)]
-)
-def test_the_lockfile_holds_it_all(tmp_path, env, compiler, request_, format_):
+@pytest.mark.parametrize("request_", [Request(), BUILD, Request(for_building=True)])
+def test_the_lockfile_holds_it_all(tmp_path, env, compiler, request_):
     binding = propose(context(tmp_path), [compiler], request_).binding
     path = write(tmp_path / "lock", binding_lock.dumps(binding))
-    assert binding_lock.read(path) == binding and f"format: {format_}" in path.read_text()
+    assert binding_lock.read(path) == binding
