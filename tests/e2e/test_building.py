@@ -1,14 +1,12 @@
 """A binding for building, on stand-in toolkits with the real gcc and linker."""
 
 import json
-import shutil
 
 import pytest
 from dotenv import dotenv_values
 
 from tests.support import material, standins
 from tests.support.machine import snapshot
-from tests.support.plain_components import gcc
 from tests.support.standins import write
 
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
@@ -118,20 +116,6 @@ def test_deepspeed_needs_curand_for_the_linker(machine, env):
     assert "nvidia-curand-cu12" in machine.only("link-name-missing", "warning", "e")["fix"]
     standins.wheel(env, "curand", "10.3.5", "libcurand.so.10")
     bind(machine, "--build-only")
-    assert machine.findings("e") == {}
-
-
-def test_a_view_of_the_first_release_with_a_bound_gcc_is_named(machine, env):
-    """There bin/nvcc was a plain link."""
-    bind(machine, "--gcc", gcc(machine.root / "gcc", "9.5.0").path)
-    assert machine.findings("e") == {}
-    view = machine.view("e")
-    manifest = json.loads((view / "view.json").read_text())
-    manifest["links"]["bin/nvcc"] = manifest["links"].pop("bin/nvcc.real")
-    del manifest["texts"]["bin/nvcc"]
-    write(view / "view.json", json.dumps(manifest))
-    shutil.move(view / "bin/nvcc.real", view / "bin/nvcc")
-    machine.paste(machine.only("compiler-mismatch", "warning", "e")["fix"])
     assert machine.findings("e") == {}
 
 

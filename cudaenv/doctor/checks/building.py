@@ -14,7 +14,7 @@ from cudaenv.doctor.facts.values import (
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
 from cudaenv.doctor.fixes import bindings, variables
 from cudaenv.doctor.fixes import toolchain as toolchain_fixes
-from cudaenv.doctor.fixes.steps import Bind, Fix, Pip
+from cudaenv.doctor.fixes.steps import Fix, Pip
 from cudaenv.doctor.wording import who_set
 from cudaenv.listing import listed
 from cudaenv.model import Kind
@@ -90,17 +90,6 @@ def toolchain(
         yield finding(severity, _IDS[problem.fault], problem.message, evidence, fix)
 
 
-def older_view(state: BindingState, compilers: Compilers) -> Iterator[Finding]:
-    if gcc := compilers.misleading_gcc:
-        bound = state.components[Kind.GCC].version
-        yield warning(
-            FindingId.COMPILER_MISMATCH,
-            f"nvcc takes the bound gcc {bound} for gcc {gcc.version}, and may fail in its headers",
-            [f"it reads the version of {gcc.path}", "an older cudaenv made this binding"],
-            [Bind(state.request)],
-        )
-
-
 def linker(
     environment: EnvironmentFacts | None,
     state: BindingState,
@@ -162,4 +151,4 @@ def xla_tools(
         yield warning(FindingId.XLA_TOOLS, message, [f"ptxas: {ptxas.path}"], fix)
 
 
-CHECKS = (has_compiler, toolchain, older_view, linker, xla_tools)
+CHECKS = (has_compiler, toolchain, linker, xla_tools)

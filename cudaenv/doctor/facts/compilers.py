@@ -24,7 +24,6 @@ from cudaenv.packages.installed_packages import Installed
 from cudaenv.system import files
 from cudaenv.toolchain import host_compiler
 from cudaenv.toolchain.context import BuildContext
-from cudaenv.toolchain.host_compiler import HostCompiler
 from cudaenv.toolchain.judgement import Toolchain
 
 _log = logging.getLogger(__name__)
@@ -85,15 +84,6 @@ def _toolchain(
     )
 
 
-def _misleading_gcc(facts: Facts, nvcc: Tool, may_run: bool) -> HostCompiler | None:
-    """nvcc reads the version of the gcc on PATH. Only hooks/nvcc.sh makes that the bound one."""
-    bound = facts.state.components.get(Kind.GCC)
-    if not bound or not facts.state.is_in_view(nvcc.path) or not os.path.islink(nvcc.path):
-        return None
-    plain = next(host_compiler.in_use(facts.activation.variables, (), (), may_run))
-    return plain if plain.version and plain.version.major != bound.version.major else None
-
-
 def _unlinkable(facts: Facts, has_nvcc: bool) -> Iterator[tuple[str, str]]:
     variables = facts.activation.variables
     folders = [*filter(None, variables.get("LIBRARY_PATH", "").split(":"))]
@@ -148,7 +138,6 @@ def inspect(facts: Facts, installed: Installed | None, may_run: bool) -> Compile
         mpirun=mpirun,
         mpi_library=os.path.realpath(mpirun.owner.main_file) if mpirun and mpirun.owner else "",
         toolchain=toolchain,
-        misleading_gcc=_misleading_gcc(facts, nvcc, may_run) if nvcc else None,
         unlinkable=tuple(_unlinkable(facts, has_nvcc=bool(nvcc and facts.state.binding))),
         has_libdevice=any(files.names_in(f"{home}/nvvm/libdevice") for home in homes if home),
         has_xla_ptxas=any(os.path.exists(f"{home}/bin/ptxas") for home in homes if home),

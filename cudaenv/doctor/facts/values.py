@@ -19,7 +19,6 @@ from cudaenv.packages.site import Distribution
 from cudaenv.packages.triton import Triton
 from cudaenv.packages.use import Use
 from cudaenv.store.request import InstallRequest
-from cudaenv.toolchain.host_compiler import HostCompiler
 from cudaenv.toolchain.judgement import Toolchain
 from cudaenv.versions import Version
 
@@ -300,8 +299,6 @@ class Compilers(NamedTuple):
     mpirun: Tool | None = None
     mpi_library: str = ""  # the real file of the libmpi that mpirun belongs to
     toolchain: Toolchain | None = None  # None without an nvcc of a known version
-    # The gcc on PATH, where a view from an older cudaenv lets nvcc take it for the bound one.
-    misleading_gcc: HostCompiler | None = None
     unlinkable: Sequence[tuple[str, str]] = ()  # a package, and a library that it cannot link
     has_libdevice: bool = False
     has_xla_ptxas: bool = False
