@@ -29,6 +29,12 @@ class InstallRequest(NamedTuple):
         return f"{name} for CUDA {self.cuda.series}" if self.cuda else name
 
     @property
+    def must_have_nvcc(self) -> bool:
+        """A minimal toolkit is nvcc and the runtime, unless --from or a lock says what to take."""
+        is_source_free = not self.source_name and self.locked == Origin()
+        return self.needs_compiler or (self.kind is Kind.CUDA and self.minimal and is_source_free)
+
+    @property
     def option_value(self) -> str:
         """What to type after the kind's option. Empty if any version will do."""
         name = self.implementation.option if self.implementation else ""

@@ -11,13 +11,9 @@ from cudaenv.system.console import Console
 OPTION = "--accept-eula"
 
 
-def is_given(console: Console) -> bool:
-    """Whether this command was told to accept the licence: by option, variable or setting."""
-    return console.accepts_eula or config.load().accepts_eula
-
-
 def has_licence(console: Console) -> bool:
-    return is_given(console) or licence.is_remembered()
+    """Whether it is accepted: by option, variable or setting, or by an earlier answer."""
+    return console.accepts_eula or config.load().accepts_eula or licence.is_remembered()
 
 
 def ask_for_licence(offers: Sequence[Offer], console: Console) -> bool:

@@ -40,10 +40,7 @@ def choose(
     while True:
         given = gather()
         choice = resolve.choose(request, given)
-        missing = [
-            m._replace(request=policy.exactly(_as_meant(m.request, console)))
-            for m in choice.missing
-        ]
+        missing = [m._replace(request=policy.exactly(m.request)) for m in choice.missing]
         blocking = [m for m in missing if m.blocks]
         offers = {
             m.request.kind: offer
@@ -69,16 +66,6 @@ def choose(
         # One at a time: which cuDNN fits depends on the toolkit that came.
         tried.append(next(m.request for m in missing if m.request.kind in offers))
         fetch(tried[-1], None, console)
-
-
-def _as_meant(request: InstallRequest, console: Console) -> InstallRequest:
-    """Before CUDA 12, `minimal` alone gives conda-forge's libraries, which scripts rely on.
-
-    A command that also accepts NVIDIA's licence gets the compiler.
-    """
-    if request.kind is Kind.CUDA and request.minimal and not request.source_name:
-        return request._replace(needs_compiler=request.needs_compiler or consent.is_given(console))
-    return request
 
 
 def _best_offer(request: InstallRequest, console: Console) -> Offer:
@@ -129,7 +116,6 @@ def fetch(request: InstallRequest, into: Path | None, console: Console) -> Compo
     settings = config.load()
     store = stores.named(into, settings) if into else stores.own(settings)
     _log.debug("installing %s into %s", request.label, store.path)
-    request = _as_meant(request, console)
     return _from_first_source(
         request,
         console,
@@ -144,7 +130,6 @@ def preview(
     """What `fetch` would download if the store were empty."""
     settings = config.load()
     store = stores.named(into, settings) if into else stores.own(settings)
-    request = _as_meant(request, console)
     return _from_first_source(
         request,
         console,

@@ -30,7 +30,7 @@ def offers(request: InstallRequest, has_licence: bool = True) -> list[Offer]:
         if not offer.is_automatic:
             return True
         is_chosen = request.source_name in ("", offer.source.name)
-        return is_chosen and (offer.has_compiler or not request.needs_compiler)
+        return is_chosen and (offer.has_compiler or not request.must_have_nvcc)
 
     def is_locks_own(offer: Offer) -> bool:
         is_allowed = offer.is_automatic and (has_licence or not offer.source.needs_licence)

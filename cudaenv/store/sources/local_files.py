@@ -37,7 +37,7 @@ class LocalFiles(Source):
 
 
 def _only_by_hand(request: InstallRequest) -> UnavailableError:
-    wanted = f"{request.label} with nvcc" if request.needs_compiler else request.label
+    wanted = f"{request.label} with nvcc" if request.must_have_nvcc else request.label
     place = f" from {request.source_name}" if request.source_name else ""
     return UnavailableError(
         f"there is no download of {wanted}{place}",

@@ -92,6 +92,13 @@ def test_the_settings_name_a_folder_and_accept_the_licence(machine, server):
     assert "V8.0.61" in out and server.log == [] and snapshot(server.root) == before
 
 
+def test_minimal_means_the_compiler_with_or_without_the_licence(machine, server):
+    minimal = ("install", "cuda", "11.8", "--minimal")
+    assert "--accept-eula" in machine.fails(*minimal) and server.log == []
+    machine(*minimal, "--accept-eula")
+    assert asked(server) == ["cuda_cudart", "cuda_nvcc", "redistrib_11.8.0.json"]
+
+
 def test_only_the_parts_that_are_needed(machine, server):
     machine.toolkit("11.8.89", nvcc=False)
     build = ("bind", machine.environment("e"), "--cuda", "11.8", "--build-only", "--minimal")

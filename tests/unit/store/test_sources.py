@@ -63,7 +63,18 @@ def test_its_repair_is_a_command(source):
     [
         (InstallRequest(Kind.CUDA, V("12.4")), CondaForge, True),
         (InstallRequest(Kind.CUDA, V("11.8"), needs_compiler=True), Nvidia, True),
-        (InstallRequest(Kind.CUDA, V("11.8"), minimal=True), CondaForge, False),
+        (InstallRequest(Kind.CUDA, V("11.8"), minimal=True), Nvidia, True),
+        (InstallRequest(Kind.CUDA, V("12.4"), minimal=True), CondaForge, True),
+        (
+            InstallRequest(Kind.CUDA, V("11.8"), minimal=True, source_name="conda-forge"),
+            CondaForge,
+            False,
+        ),
+        (
+            InstallRequest(Kind.CUDA, V("11.8"), minimal=True, locked=ORIGINS[CondaForge]),
+            CondaForge,
+            False,
+        ),
         (InstallRequest(Kind.CUDA, V("12.4"), needs_compiler=True), CondaForge, True),
         (InstallRequest(Kind.CUDA, V("12.4"), source_name="nvidia"), Nvidia, True),
         (InstallRequest(Kind.CUDA, V("8.0"), source_name="conda-forge"), LocalFiles, True),
