@@ -96,7 +96,7 @@ def apply(plan: EnvPlan, variables: Mapping[str, str]) -> dict[str, str]:
     return result
 
 
-def holds(change: Change, variables: Mapping[str, str]) -> bool:
+def is_in_effect(change: Change, variables: Mapping[str, str]) -> bool:
     value, mark = variables.get(change.name, ""), change.separator
     if change.is_default:
         return bool(value)

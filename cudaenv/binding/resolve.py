@@ -203,7 +203,7 @@ class _Chooser:
         if self.request.minimal or not self.request.builds or self.needs(Kind.CUDA):
             return request._replace(minimal=self.request.minimal)
         wheels = self.given.build.wheels(request.version) if request.version else {}
-        if not wheel_files.hold_the_libraries(wheels):
+        if not wheel_files.have_the_libraries(wheels):
             return request
         return request._replace(minimal=True, libraries=wheel_files.libraries_to_add(wheels))
 

@@ -46,7 +46,7 @@ def for_toolkit(site: Site, version: Version) -> Contents:
     return contents
 
 
-def hold_the_libraries(wheels: Contents) -> bool:
+def have_the_libraries(wheels: Contents) -> bool:
     return all(f"include/{name}" in wheels for name in _LARGE_LIBRARIES)
 
 

@@ -30,7 +30,7 @@ from cudaenv.machine import host
 from cudaenv.model import Binding, Kind, Request
 from cudaenv.packages import installed_packages, required_versions
 from cudaenv.packages.installed_packages import Installed
-from cudaenv.store import holds
+from cudaenv.store import removal_locks
 from cudaenv.system import files
 from cudaenv.versions import Version
 from cudaenv.workflows import install_components, warnings
@@ -86,7 +86,7 @@ def bind(
     if not choice.components:
         _check_self_contained(environment, request, before.installed, found)
         return BindResult(before.binding, before.binding, choice, [], self_contained=True)
-    with holds.chosen(choice.components.values()):
+    with removal_locks.components_kept(choice.components.values()):
         made = proposal.make(environment, request, choice.components, found.build)
         effects = _check_effects(before, request, made, choice, found, force)
         notes = [

@@ -13,7 +13,7 @@ from cudaenv.components.reading import VIEW_MANIFEST
 from cudaenv.components.stores import Entry, Store
 from cudaenv.environments.base import Environment
 from cudaenv.errors import BusyError, CudaenvError
-from cudaenv.store import changes, damage, holds
+from cudaenv.store import changes, damage, removal_locks
 from cudaenv.system import config, files, folders, http
 from cudaenv.system.locks import locked
 from cudaenv.workflows import shell, usage
@@ -54,7 +54,7 @@ class Sweep:
         for used in survey.views_of(environment):
             if used.by_copy and environment:
                 self.console.report(
-                    f"Kept {used.view}: it is in use by {used.holder} of {environment.name}. "
+                    f"Kept {used.view}: it is in use by {used.used_by} of {environment.name}. "
                     "Bind the copy again to give it a view of its own."
                 )
         if not list(self.due(environment, survey)) and not self.leftovers(environment, folder):
@@ -71,7 +71,10 @@ class Sweep:
                 if theirs := view.users_files(path):
                     self.console.report(f"Kept {path}: cudaenv did not write {theirs[0]}")
                     continue
-                with suppress(BusyError), holds.removing(path, seconds=0):  # a shell is starting
+                with (
+                    suppress(BusyError),
+                    removal_locks.for_removing(path, seconds=0),
+                ):  # a shell is starting
                     if os.path.realpath(path) in usage.named_by_processes():
                         continue
                     self.show(path, f"a view, unused for {days:.0f} days")
@@ -85,7 +88,7 @@ class Sweep:
         self, environment: Environment | None, survey: usage.Survey
     ) -> Iterator[tuple[Path, float]]:
         for used in survey.views_of(environment):
-            if used.holder:
+            if used.used_by:
                 if not self.dry_run:
                     view.mark_used(used.view)
                 continue
@@ -152,7 +155,7 @@ class Sweep:
             self.remove(damage.guessed(path), _LEFT_OVER)
 
     def is_needed(self, entry: Entry, survey: usage.Survey) -> bool:
-        if survey.bound_to(entry.path) or survey.holder_of(entry.path):
+        if survey.bound_to(entry.path) or survey.user_of(entry.path):
             return True
         if not self.force and (lost := survey.lost_users(entry)):
             self.console.report(
@@ -164,7 +167,7 @@ class Sweep:
 
     def remove(self, entry: Entry, why: str) -> None:
         try:
-            with holds.removing(entry.path):
+            with removal_locks.for_removing(entry.path):
                 if self.is_needed(entry, usage.Survey()):
                     self.console.report(f"Kept {entry.path}: it is in use now.")
                     return

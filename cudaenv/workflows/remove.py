@@ -11,7 +11,7 @@ from cudaenv.components import discovery, reading, stores
 from cudaenv.components.stores import Entry, Store
 from cudaenv.errors import CudaenvError, UsageError
 from cudaenv.model import Kind
-from cudaenv.store import changes, damage, holds
+from cudaenv.store import changes, damage, removal_locks
 from cudaenv.system import config
 from cudaenv.workflows import usage
 from cudaenv.workflows.console import Console
@@ -71,9 +71,9 @@ def _find(kind: Kind, text: str) -> tuple[Store, Entry, str]:
 
 
 def remove(kind: Kind, text: str, force: bool, console: Console) -> Removed:
-    holder, entry, label = _find(kind, text)
+    store, entry, label = _find(kind, text)
     root = entry.registered or entry.path
-    with holder.locked(console.report), holds.removing(entry.path):
+    with store.locked(console.report), removal_locks.for_removing(entry.path):
         if not os.path.lexists(entry.path):
             raise CudaenvError(
                 f"another cudaenv removed {label} a moment ago", "Nothing is left to do."
@@ -85,21 +85,21 @@ def remove(kind: Kind, text: str, force: bool, console: Console) -> Removed:
                 f"Bind another version there, or run: cudaenv unbind {quote(users[0])}",
             )
         if not force and not entry.registered:
-            _refuse_if_in_doubt(label, entry, holder, survey)
+            _refuse_if_in_doubt(label, entry, store, survey)
         is_elsewhere = entry.registered is not None or entry.path.is_symlink()
         real = entry.registered or Path(os.path.realpath(root))
         changes.delete(entry.path)
     return Removed(label, real, is_elsewhere)
 
 
-def _refuse_if_in_doubt(label: str, entry: Entry, holder: Store, survey: usage.Survey) -> None:
-    if reason := survey.holder_of(entry.path):
+def _refuse_if_in_doubt(label: str, entry: Entry, store: Store, survey: usage.Survey) -> None:
+    if reason := survey.user_of(entry.path):
         raise CudaenvError(f"{label} is in use by {reason}", "To remove it anyway, add --force.")
     if lost := survey.lost_users(entry):
         raise CudaenvError(
             f"{label} may be in use by {usage.describe_lost(lost)}", usage.advice_for_lost(entry)
         )
-    if holder.shared:
+    if store.shared:
         raise CudaenvError(
             f"{label} is in a shared store, and cudaenv cannot see other users' bindings",
             "If you are sure that nobody uses it, add --force.",

@@ -12,7 +12,7 @@ from cudaenv.errors import UsageError
 from cudaenv.loader.ld_so import FileCache
 from cudaenv.machine import host
 from cudaenv.model import Request
-from cudaenv.store import holds
+from cudaenv.store import removal_locks
 from cudaenv.system import folders, templates
 from cudaenv.system.locks import locked
 from cudaenv.workflows import install_components, warnings
@@ -40,7 +40,7 @@ def prepare(
     )
     if not choice.components:
         raise UsageError("no toolkit was named", "Name one: cudaenv shell --cuda VERSION")
-    _HELD.enter_context(holds.chosen(choice.components.values()))
+    _HELD.enter_context(removal_locks.components_kept(choice.components.values()))
     parts = {kind: (c, component_files.by_view_name(c)) for kind, c in choice.components.items()}
     designed = view.design(parts, None)
     folder = views() / designed.id
@@ -48,7 +48,7 @@ def prepare(
     with locked(views()):
         designed.ensure_in(views())
         view.mark_used(folder)
-        _HELD.enter_context(holds.using(folder))
+        _HELD.enter_context(removal_locks.kept(folder))
     if "_CUDAENV_NAMES" in variables:  # two toolkits on the path would mix
         undone = trial.run([("source", os.fspath(templates.path("undo.sh")))], variables)
         variables = dict(undone.stages[-1].variables)

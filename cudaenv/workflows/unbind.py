@@ -27,7 +27,7 @@ def _leave_no_trace(environment: Environment) -> None:
                 return  # another cudaenv has bound it meanwhile
             for used in usage.Survey().views_of(environment):
                 if (
-                    not used.holder
+                    not used.used_by
                     and files.is_folder(used.view)
                     and not view.users_files(used.view)
                 ):

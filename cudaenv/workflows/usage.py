@@ -25,7 +25,7 @@ _ID = re.compile(r"[0-9a-f]{12}")
 class Used(NamedTuple):
     view: Path
     environment: Environment | None  # None: made for `cudaenv shell`
-    holder: str  # empty if nothing uses it
+    used_by: str  # empty if nothing uses it
     by_copy: bool = False
 
 
@@ -39,15 +39,15 @@ def named_by_processes() -> dict[str, str]:
     return found
 
 
-def _holders(environment: Environment) -> dict[str, str] | None:
+def _users_by_view(environment: Environment) -> dict[str, str] | None:
     """By view id. None where a file that might name one cannot be read."""
     try:
         binding, noted = binding_lock.read(environment.lockfile), exports.noted(environment)
     except FormatError:
         return None
-    holders = {id_: f"an exported {name}" for name, ids in noted.items() for id_ in ids}
-    holders |= {os.path.basename(v): f"the kernel {p}" for p, v in kernels.find(environment)}
-    return holders | dict.fromkeys(_in_force(environment, binding), BINDING)
+    users = {id_: f"an exported {name}" for name, ids in noted.items() for id_ in ids}
+    users |= {os.path.basename(v): f"the kernel {p}" for p, v in kernels.find(environment)}
+    return users | dict.fromkeys(_in_force(environment, binding), BINDING)
 
 
 def _in_force(environment: Environment, binding: Binding | None) -> list[str]:
@@ -92,14 +92,14 @@ class Survey:
     def views_of(self, environment: Environment | None) -> Iterator[Used]:
         folder = environment.views if environment else shell.views()
         names = list(filter(_ID.fullmatch, files.names_in(folder)))
-        holders = _holders(environment) if environment and names else {}
+        users = _users_by_view(environment) if environment and names else {}
         for name in names:
-            holder = "a lockfile that cannot be read" if holders is None else holders.get(name, "")
-            if not holder and environment and (copy := self._copy_using(environment, name)):
+            user = "a lockfile that cannot be read" if users is None else users.get(name, "")
+            if not user and environment and (copy := self._copy_using(environment, name)):
                 yield Used(folder / name, environment, f"{copy.prefix}, a copy", by_copy=True)
                 continue
             pid = self.processes.get(os.path.realpath(folder / name))
-            yield Used(folder / name, environment, holder or (f"process {pid}" if pid else ""))
+            yield Used(folder / name, environment, user or (f"process {pid}" if pid else ""))
 
     def _copy_using(self, original: Environment, view: str) -> Environment | None:
         for copy, binding, views in self.copies:
@@ -115,13 +115,13 @@ class Survey:
             if binding and real in (os.path.realpath(p.path) for p in binding.components.values())
         ]
 
-    def holder_of(self, root: Path) -> str:
+    def user_of(self, root: Path) -> str:
         """What still reaches a component through a view."""
         for environment in (*(environment for environment, _ in self.bindings), None):
-            for used in (used for used in self.views_of(environment) if used.holder):
+            for used in (used for used in self.views_of(environment) if used.used_by):
                 sources = used.view / "sources"
                 if any(files.is_inside(sources / name, root) for name in files.names_in(sources)):
-                    return used.holder + (f" of {environment.name}" if environment else "")
+                    return used.used_by + (f" of {environment.name}" if environment else "")
         return ""
 
     def lost_users(self, entry: Entry) -> list[Path]:

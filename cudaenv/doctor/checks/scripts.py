@@ -43,7 +43,9 @@ def competing_settings(
     for setting in activation.settings:
         if _competes(setting, state, search_paths):
             by_file.setdefault(setting.path, []).append(setting)
-    lost = {change.name for change in state.plan if not plan.holds(change, activation.variables)}
+    lost = {
+        change.name for change in state.plan if not plan.is_in_effect(change, activation.variables)
+    }
     for settings in by_file.values():
         first, names = settings[0], {setting.variable for setting in settings}
         wins = (

@@ -45,7 +45,7 @@ def up_to_date(
         message = "this shell does not have the current binding"
         yield warning(FindingId.SHELL_STALE, message, evidence, [Action.ACTIVATE])
         return
-    lost = [change.name for change in state.plan if not plan.holds(change, shell)]
+    lost = [change.name for change in state.plan if not plan.is_in_effect(change, shell)]
     evidence = [f"{name} is {shell.get(name, 'not set')}" for name in lost]
     folders, own = search_paths.shell_cuda_folders, f"{state.view}/lib64"
     if own in folders:
@@ -54,7 +54,7 @@ def up_to_date(
                 f"searched first: {folder}",
                 who_set(activation, "LD_LIBRARY_PATH", folder),
             ]
-    if evidence and all(plan.holds(change, activation.variables) for change in state.plan):
+    if evidence and all(plan.is_in_effect(change, activation.variables) for change in state.plan):
         message = "the binding's variables were changed in this shell after activation"
         yield warning(FindingId.SHELL_STALE, message, evidence, [Action.ACTIVATE])
 

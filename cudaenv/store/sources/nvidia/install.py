@@ -32,7 +32,7 @@ def installed(request: InstallRequest, into: Store) -> Component | None:
     if any(_damaged(request, into)):
         return None
     if known := addresses.known_files(request):
-        return _holder_of(known, request.kind, into)
+        return _installed_from(known, request.kind, into)
     query = offers.query_for(request)
     releases = offers.matching(query) if query else []
     if not releases:
@@ -79,7 +79,7 @@ def install(request: InstallRequest, into: Store, config: Config, console: Conso
         if found := installed(request, into):  # perhaps while we waited for the store
             return found
         chosen = plan_for(request, config)
-        if found := _holder_of(chosen.files, request.kind, into):
+        if found := _installed_from(chosen.files, request.kind, into):
             return found
         path = changes.new_path(into, request.kind.value, str(chosen.version))
         found = _build(path, chosen, mirror, console)
@@ -93,7 +93,7 @@ def _components(kind: Kind, into: Store) -> Iterator[Component]:
             yield from reading.read(entry.path, [kind])[0]
 
 
-def _holder_of(wanted: Iterable[PlannedFile], kind: Kind, into: Store) -> Component | None:
+def _installed_from(wanted: Iterable[PlannedFile], kind: Kind, into: Store) -> Component | None:
     """Of several that have these files, the one with the fewest others."""
     digests = {file.sha256 for file in wanted}
     holders = (c for c in _components(kind, into) if digests <= set(c.source.archives.values()))

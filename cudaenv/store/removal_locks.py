@@ -43,23 +43,23 @@ def _wait_for(descriptor: int, how: int, seconds: float, folder: Path) -> None:
 
 
 @contextmanager
-def using(folder: Path) -> Iterator[None]:
+def kept(folder: Path) -> Iterator[None]:
     with _locked(folder, fcntl.LOCK_SH, _WAIT_SECONDS):
         yield
 
 
 @contextmanager
-def removing(folder: Path, seconds: float = _WAIT_SECONDS) -> Iterator[None]:
+def for_removing(folder: Path, seconds: float = _WAIT_SECONDS) -> Iterator[None]:
     """Look for what uses the folder inside this, not before."""
     with _locked(folder, fcntl.LOCK_EX, seconds):
         yield
 
 
 @contextmanager
-def chosen(components: Iterable[Component]) -> Iterator[None]:
+def components_kept(components: Iterable[Component]) -> Iterator[None]:
     with ExitStack() as stack:
         for component in (c for c in components if stores.is_entry(c.path)):
-            stack.enter_context(using(component.path))
+            stack.enter_context(kept(component.path))
             if not os.path.exists(component.main_file):
                 raise CudaenvError(
                     f"{component.label} was removed from the store a moment ago",
