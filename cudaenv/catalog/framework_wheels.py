@@ -8,10 +8,13 @@ from cudaenv.catalog import frameworks
 from cudaenv.catalog._data import table
 from cudaenv.versions import Version
 
-_INDEXES = {
-    "torch": "https://download.pytorch.org/whl/{flavour}",
-    "paddle": "https://www.paddlepaddle.org.cn/packages/stable/{flavour}/",
-}
+
+class FrameworkIndex(NamedTuple):
+    framework: str
+    server: str  # the scheme and the host
+    path: str
+    tagged: tuple[str, ...]  # the packages whose versions end in the flavour, such as +cu118
+    has_cpu_builds: bool
 
 
 class FrameworkWheel(NamedTuple):
@@ -38,9 +41,24 @@ class FrameworkWheel(NamedTuple):
         return next((text for text in self.companions if name_in(text) == name), None)
 
 
+@cache
+def _indexes() -> dict[str, FrameworkIndex]:
+    return {
+        row["framework"]: FrameworkIndex(
+            row["framework"],
+            row["server"],
+            row["path"],
+            tuple(row["tagged"].split()),
+            row["has_cpu_builds"] == "yes",
+        )
+        for row in table("framework_indexes")
+    }
+
+
 def index_for(framework: str, flavour: str) -> str:
     """The index that has the builds with a local version such as cu118."""
-    return _INDEXES[framework].format(flavour=flavour)
+    index = _indexes()[framework]
+    return index.server + index.path.format(flavour=flavour)
 
 
 def name_in(requirement: str) -> str:
@@ -58,7 +76,7 @@ def _wheel(row: dict[str, str], cuda: Version, is_in_index: bool) -> FrameworkWh
         release,
         cuda,
         row["requirement"].format(**values),
-        _INDEXES[framework].format(flavour=flavour) if is_in_index else "",
+        index_for(framework, flavour) if is_in_index else "",
         tuple(row["companions"].format(**values).split()),
         oldest_python,
         newest_python,
@@ -88,16 +106,18 @@ def installed_as(framework: str, release: Version, cuda: Version) -> FrameworkWh
 
 
 def cpu_build(framework: str, release: Version) -> FrameworkWheel | None:
-    """PyTorch's own index has a CPU build of each release, and of its companions."""
+    """The build for no GPU, if the framework's own index has one."""
+    index = _indexes().get(framework)
+    if index is None or not index.has_cpu_builds:
+        return None
     rows = (row for row in table("framework_wheels") if row["framework"] == framework)
-    row = next((r for r in rows if r["release"] == str(release) and r["companions"]), None)
+    row = next((row for row in rows if row["release"] == str(release)), None)
     return _wheel(row, Version(()), is_in_index=True) if row else None
 
 
 def index_of_tagged(name: str, version: str) -> str:
     """The index that has a version such as 2.5.1+cu118. Empty if it is not known."""
     flavour = version.partition("+")[2]
-    is_known = name in ("torch", "torchvision", "torchaudio") and re.fullmatch(
-        r"cpu|cu\d+", flavour
-    )
-    return _INDEXES["torch"].format(flavour=flavour) if is_known else ""
+    index = next((index for index in _indexes().values() if name in index.tagged), None)
+    is_flavour = re.fullmatch(r"cpu|cu\d+", flavour)
+    return index_for(index.framework, flavour) if index and is_flavour else ""

@@ -57,6 +57,16 @@ def test_companions_come_from_the_same_index():
     assert (plain.index_url, plain.companion("torchaudio")) == ("", "torchaudio==2.5.1")
 
 
+def test_a_frameworks_own_index_is_known_from_a_flavour_or_a_tag():
+    assert framework_wheels.index_for("paddle", "cu126").endswith(".cn/packages/stable/cu126/")
+    cpu = "https://download.pytorch.org/whl/cpu"
+    assert framework_wheels.index_of_tagged("torchvision", "0.20.1+cpu") == cpu
+    assert framework_wheels.cpu_build("torch", v("2.5.1")).index_url == cpu
+    assert framework_wheels.cpu_build("paddle", v("3.3.0")) is None
+    for name, version in (("torch", "2.5.1"), ("torch", "2.5.1+git1a2b"), ("mmcv", "2.0+cu118")):
+        assert framework_wheels.index_of_tagged(name, version) == ""
+
+
 @pytest.mark.parametrize("framework", FRAMEWORKS, ids=lambda framework: framework.id)
 def test_every_requirement_is_exact(framework):
     for wheel in framework_wheels.of_framework(framework.id):
