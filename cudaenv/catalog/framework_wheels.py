@@ -23,7 +23,7 @@ class FrameworkWheel(NamedTuple):
     cuda: Version
     requirement: str  # exact, such as torch==2.5.1+cu118 or jax[cuda12]==0.6.2
     index_url: str  # empty if a plain `pip install` gets it
-    companions: tuple[str, ...]  # the exact releases that were built with it, in the same index
+    companions: tuple[str, ...]  # the exact releases that belong to it. See `index_of`
     oldest_python: Version
     newest_python: Version
     glibc: Version | None
@@ -39,6 +39,11 @@ class FrameworkWheel(NamedTuple):
     def companion(self, name: str) -> str | None:
         """The requirement for the release of this package that belongs to this build."""
         return next((text for text in self.companions if name_in(text) == name), None)
+
+    def index_of(self, companion: str) -> str:
+        """Usually `index_url`. But a companion of another flavour is in that flavour's index."""
+        name, _, version = companion.partition("==")
+        return index_of_tagged(name, version) or self.index_url
 
 
 @cache
@@ -71,13 +76,14 @@ def _wheel(row: dict[str, str], cuda: Version, is_in_index: bool) -> FrameworkWh
     values = {"release": release, "tag": f"+{flavour}" if is_in_index else ""}
     oldest_python, newest_python = map(Version.from_text, row["python"].split("-"))
     recorded = frameworks.builds_in_series(framework, release)
+    instead = {each["missing"]: each["instead"] for each in table("missing_wheels")}
     return FrameworkWheel(
         framework,
         release,
         cuda,
         row["requirement"].format(**values),
         index_for(framework, flavour) if is_in_index else "",
-        tuple(row["companions"].format(**values).split()),
+        tuple(instead.get(text, text) for text in row["companions"].format(**values).split()),
         oldest_python,
         newest_python,
         Version.parse(row["glibc"]),

@@ -74,7 +74,7 @@ def _recommend(framework: str, platform: Platform, drivers: Span) -> Recommendat
     wheel = fitting_builds.best(framework, platform)
     if wheel is None:
         return Recommendation(framework)
-    steps = [builds.install_step(wheel, platform, list(map(name_in, wheel.companions)))]
+    steps = builds.install_steps(wheel, platform, list(map(name_in, wheel.companions)))
     bind = [] if wheel.brings_cuda else [run("cudaenv", "bind", "--install")]
     is_native = fitting_builds.is_native(wheel, platform)
     floor = compatibility.driver_floor(wheel.cuda)

@@ -40,20 +40,27 @@ def _catalog_name(package: Package) -> str:
     return package.framework or package.name
 
 
-def _index_options(wheel: FrameworkWheel) -> tuple[str, ...]:
-    return ("--index-url", wheel.index_url) if wheel.index_url else ()
+def _index_options(index: str) -> tuple[str, ...]:
+    return ("--index-url", index) if index else ()
 
 
-def install_step(wheel: FrameworkWheel, platform: Platform, companions: Collection[str]) -> Pip:
+def install_steps(wheel: FrameworkWheel, platform: Platform, companions: Collection[str]) -> Fix:
     """With the named companions, and the limits that its own metadata lacks."""
     limits = known_limits.of_release(wheel.distribution, str(wheel.release))
     tightest = {limit.dependency: limit for limit in limits if limit.effect is LimitEffect.IMPORT}
+    indexes = {t: wheel.index_of(t) for t in wheel.companions if name_in(t) in companions}
     requirements = (
         *fitting_builds.requirements(wheel, platform),
-        *(text for text in wheel.companions if name_in(text) in companions),
+        *(text for text, index in indexes.items() if index == wheel.index_url),
         *(limit.requirement for limit in tightest.values()),
     )
-    return Pip("install", requirements, _index_options(wheel))
+    # With its dependencies, pip could take the framework from that other index too.
+    from_other_indexes = (
+        Pip("install", (text,), ("--no-deps", *_index_options(index)))
+        for text, index in indexes.items()
+        if index != wheel.index_url
+    )
+    return [Pip("install", requirements, _index_options(wheel.index_url)), *from_other_indexes]
 
 
 def companion(name: str, framework: Package) -> Fix:
@@ -69,7 +76,7 @@ def companion(name: str, framework: Package) -> Fix:
     if wheel is None or requirement is None:
         return []
     # Forced, since pip takes the same release from another index for what was asked.
-    options = ("--force-reinstall", "--no-deps", *_index_options(wheel))
+    options = ("--force-reinstall", "--no-deps", *_index_options(wheel.index_of(requirement)))
     return [Pip("install", (requirement,), options)]
 
 
@@ -123,7 +130,7 @@ def plan(
         if _is_from_conda(package, installers):
             steps += _with_conda(package, wheel, companions, platform, installers)
         else:
-            steps.append(install_step(wheel, platform, companions))
+            steps += install_steps(wheel, platform, companions)
         replaces |= {package.name, *companions}
         for extension in _to_rebuild(package, wheel, packages, unfit):
             if extension.name not in replaces:
