@@ -9,6 +9,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from cudaenv.catalog import conda_builds
 from cudaenv.catalog._data import table
 
 
@@ -25,6 +26,7 @@ class KnownLimit(NamedTuple):
     effect: LimitEffect
     is_conda_only: bool
     symptom: str  # a part of the error message
+    build: str  # a pattern for the start of conda's build string. Empty if all builds have it
 
     @property
     def requirement(self) -> str:
@@ -53,25 +55,36 @@ def all_limits() -> tuple[KnownLimit, ...]:
             LimitEffect(row["effect"]),
             row["installer"] == "conda",
             row["symptom"],
+            row["build"],
         )
         for row in table("known_limits")
     )
 
 
-def of_release(name: str, version: str, by_conda: bool = False) -> list[KnownLimit]:
+def of_release(
+    name: str, version: str, by_conda: bool = False, build: str = ""
+) -> list[KnownLimit]:
     return [
         limit
         for limit in all_limits()
         if re.fullmatch(limit.pattern, name)
         and (by_conda or not limit.is_conda_only)
+        and re.match(limit.build, build)
         and _is_within(version, limit.versions)
     ]
 
 
-def broken_by(versions: Mapping[str, str], by_conda: bool = False) -> Iterator[BrokenLimit]:
-    """The limits that these packages break. The keys are normalised pip names."""
+def broken_by(
+    versions: Mapping[str, str], by_conda: bool = False, builds: Mapping[str, str] | None = None
+) -> Iterator[BrokenLimit]:
+    """The limits that these packages break. The keys of `versions` are normalised pip names.
+
+    `builds` has conda's build strings, by conda's names. Some limits are found only with it.
+    """
     for name, version in versions.items():
-        for limit in of_release(name, version, by_conda):
+        in_conda = conda_builds.of_pip_name(name)
+        build = (builds or {}).get(in_conda.name if in_conda else name, "")
+        for limit in of_release(name, version, by_conda, build):
             found = versions.get(limit.dependency)
             if found and not limit.allows(found):
                 yield BrokenLimit(name, version, limit, found)

@@ -4,13 +4,14 @@ Other requirements are `pip check`'s business: many working environments break s
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from packaging.version import InvalidVersion
 from packaging.version import Version as PipVersion
 
 from cudaenv.catalog import known_limits
 from cudaenv.catalog.known_limits import LimitEffect
+from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.loader import elf
 from cudaenv.packages import objects
 from cudaenv.packages.faults import UnmetRequirement
@@ -24,15 +25,14 @@ _TRITON = "triton"
 _MOST_CONSTANTS = 1 << 22  # bytes
 
 
-def find(installed: Installed, conda_versions: dict[str, str]) -> list[UnmetRequirement]:
-    """`conda_versions` are of the packages that conda installed."""
+def find(installed: Installed, by_conda: Mapping[str, CondaPackage]) -> list[UnmetRequirement]:
     site = installed.site
     if site is None or not installed.packages:
         return []
     family = _framework_names(installed, site)
     on_gpu = family | {package.name for package in installed.packages}
     found = [
-        *_known_limits(site, conda_versions, on_gpu),
+        *_known_limits(site, by_conda, on_gpu),
         *_built_for_numpy_1(installed, site),
         *_stated(site, family, on_gpu),
         *_of_one_release(site),
@@ -51,12 +51,15 @@ def _framework_names(installed: Installed, site: Site) -> set[str]:
 
 
 def _known_limits(
-    site: Site, conda_versions: dict[str, str], on_gpu: set[str]
+    site: Site, by_conda: Mapping[str, CondaPackage], on_gpu: set[str]
 ) -> Iterator[UnmetRequirement]:
     versions = {name: each.version for name, each in site.by_name.items()}
     limited = {limit.dependency for limit in known_limits.all_limits()}
-    versions = {n: v for n, v in conda_versions.items() if n in limited} | versions
-    for name, version, limit, found in known_limits.broken_by(versions, by_conda=True):
+    versions = {n: p.version for n, p in by_conda.items() if n in limited} | versions
+    builds = {name: package.build for name, package in by_conda.items()}
+    for name, version, limit, found in known_limits.broken_by(
+        versions, by_conda=True, builds=builds
+    ):
         if limit.is_conda_only and not _is_from_conda(site.by_name.get(name)):
             continue
         stops = limit.effect is LimitEffect.IMPORT and name in on_gpu

@@ -31,8 +31,7 @@ def inspect(
         *import_faults.find(installed, simulated, variables),
         *dependency_faults.find(installed, variables, disk),
     ]
-    by_conda = conda_meta.packages_in(installed.prefix)
-    unmet = unmet_requirements.find(installed, {n: p.version for n, p in by_conda.items()})
+    unmet = unmet_requirements.find(installed, conda_meta.packages_in(installed.prefix))
     return ImportFacts(
         tuple(_with_provider(fault, installed) for fault in faults),
         tuple(unmet),

@@ -328,6 +328,14 @@ def test_a_known_limit(env):
     assert "needs protobuf<3.21, but protobuf 4.21.0" in " ".join([found.message, *found.evidence])
 
 
+def test_a_known_limit_of_one_channels_builds(with_torch):
+    write(with_torch / "conda-meta/mkl-2025.0.0-0.json", "{}")
+    record = write(with_torch / "conda-meta/pytorch-2.5.1-cuda126_mkl_py311_0.json", "{}")
+    assert findings(with_torch) == []
+    record.rename(record.with_name("pytorch-2.5.1-py3.11_cuda12.4_cudnn9.1.0_0.json"))
+    assert "torch 2.5.1 needs mkl<2024.1" in only(with_torch, "dependency-version")
+
+
 def test_any_module_that_was_compiled_for_numpy_1(with_torch):
     distribution(with_torch, "numpy", "2.1.0")
     for asked, count in (("numpy._core._multiarray_umath", 0), ("", 1)):
