@@ -66,6 +66,11 @@ def index_for(framework: str, flavour: str) -> str:
     return index.server + index.path.format(flavour=flavour)
 
 
+def index_at(url: str) -> FrameworkIndex | None:
+    """The framework's own index that this address is in."""
+    return next((each for each in _indexes().values() if url.startswith(f"{each.server}/")), None)
+
+
 def name_in(requirement: str) -> str:
     return re.split(r"[\[=<>]", requirement)[0]
 

@@ -81,7 +81,7 @@ def with_guide(report: Report, json: bool) -> None:
     from cudaenv.cli import guide_report
     from cudaenv.doctor import gpu_guide
 
-    guide = gpu_guide.for_host(report.facts.host)
+    guide = gpu_guide.for_machine(report.facts)
     if json:
         output.document(as_json(report) | {"fits": guide and guide_report.as_json(guide)})
     else:

@@ -7,10 +7,9 @@ from cudaenv.catalog import cuda, cudnn, gpus
 from cudaenv.catalog.framework_wheels import FrameworkWheel, name_in
 from cudaenv.components import compatibility
 from cudaenv.doctor.checks.gpu import platform_of
-from cudaenv.doctor.facts.values import DriverLibrary, Installers
-from cudaenv.doctor.fixes import builds
+from cudaenv.doctor.facts.values import DriverLibrary, Facts
+from cudaenv.doctor.fixes import builds, installers
 from cudaenv.doctor.fixes.steps import Fix, run
-from cudaenv.machine.host import Host
 from cudaenv.packages import fitting_builds
 from cudaenv.packages.fitting_builds import Platform
 from cudaenv.versions import Version
@@ -45,9 +44,9 @@ class Guide(NamedTuple):
     recommendations: Sequence[Recommendation]
 
 
-def for_host(host: Host) -> Guide | None:
+def for_machine(facts: Facts) -> Guide | None:
     """None if a capability is not in the catalog."""
-    platform = platform_of(host, DriverLibrary(), Installers())
+    platform = platform_of(facts.host, DriverLibrary(), facts.installers)
     known = [g for gpu in platform.gpus if (g := gpus.generations().get(gpu))]
     if len(known) < len(platform.gpus) or not known:
         return None
@@ -64,11 +63,11 @@ def for_host(host: Host) -> Guide | None:
         drivers,
         Span(first_cudnn, cudnn.last_before(limit).series if limit else None),
         for_driver.version.series if for_driver else None,
-        [_recommend(framework, platform, drivers) for framework in _MAIN_FRAMEWORKS],
+        [_recommend(framework, platform, drivers, facts) for framework in _MAIN_FRAMEWORKS],
     )
 
 
-def _recommend(framework: str, platform: Platform, drivers: Span) -> Recommendation:
+def _recommend(framework: str, platform: Platform, drivers: Span, facts: Facts) -> Recommendation:
     if platform.driver is None and drivers.newest:
         platform = platform._replace(driver=drivers.newest)
     wheel = fitting_builds.best(framework, platform)
@@ -79,4 +78,6 @@ def _recommend(framework: str, platform: Platform, drivers: Span) -> Recommendat
     is_native = fitting_builds.is_native(wheel, platform)
     floor = compatibility.driver_floor(wheel.cuda)
     driver = max(filter(None, [floor and floor.first(1), drivers.oldest]), default=None)
-    return Recommendation(framework, wheel, [*steps, *bind], driver, is_native)
+    return Recommendation(
+        framework, wheel, [*installers.adapted(steps, facts), *bind], driver, is_native
+    )

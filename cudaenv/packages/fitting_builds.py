@@ -19,6 +19,7 @@ class Platform(NamedTuple):
     glibc: Version | None = None
     cuda: Version | None = None  # the start of the only CUDAs that may be used
     release: Version | None = None  # the only release that may be used
+    unreachable_indexes: frozenset[str] = frozenset()  # the frameworks whose own index it lacks
 
 
 def best(
@@ -35,6 +36,8 @@ def best(
     """
     known = framework_wheels.of_framework(framework)
     fitting = [wheel for wheel in known if wheel != other_than and fits(wheel, platform)]
+    if framework in platform.unreachable_indexes:
+        fitting = [w for w in fitting if not w.index_url] or fitting
     fitting = [w for w in fitting if is_native(w, platform)] or fitting
     if not fitting:
         return None

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cudaenv.errors import UsageError
-from cudaenv.system import folders, yamlfile
+from cudaenv.system import folders, masking, yamlfile
 
 _log = logging.getLogger(__name__)
 
@@ -15,6 +15,7 @@ FORMAT = 1
 MIRROR_VARIABLE = "CUDAENV_NVIDIA_MIRROR"
 TORCH_MIRROR_VARIABLE = "CUDAENV_TORCH_MIRROR"
 LICENCE_VARIABLE = "CUDAENV_ACCEPT_EULA"
+UNREACHABLE = "none"  # in place of a mirror's URL
 _KEYS = ("search", "stores", "channel", "nvidia-mirror", "torch-mirror", "accept-eula", "format")
 
 
@@ -26,7 +27,7 @@ class Config:
     channel: str
     nvidia_mirror: str = field(default="", repr=False)  # it may hold a password
     accepts_eula: bool = False
-    # Empty, "none" where PyTorch's index cannot be reached, or a URL with no slash at its end.
+    # Empty, UNREACHABLE, or a URL with no slash at its end.
     torch_mirror: str = field(default="", repr=False)
 
 
@@ -57,9 +58,10 @@ def _mirror(node: yamlfile.Node | None) -> str:
 def _torch_mirror(node: yamlfile.Node | None) -> str:
     from_variable = os.environ.get(TORCH_MIRROR_VARIABLE, "").strip()
     text = from_variable or (node.text().strip() if node else "")
-    if text.lower() in ("", "none"):
+    if text.lower() in ("", UNREACHABLE):
         return text.lower()
     if _is_base_url(text):
+        masking.note_indexes([text])
         return text.rstrip("/")
     # The value is not quoted: in a malformed URL, a password cannot be told from the rest.
     problem = "is neither `none` nor a URL that can be used"

@@ -48,7 +48,10 @@ def newest_cuda(host: Host, libcuda: DriverLibrary) -> Version | None:
 def platform_of(host: Host, libcuda: DriverLibrary, installers: Installers) -> Platform:
     """A driver that cannot run the GPU will be replaced, and so sets no limit."""
     driver = None if any(driver_fits_gpu(host, ())) else _effective_driver(host, libcuda)
-    return Platform(tuple(cards(host)), driver, installers.python, host.glibc)
+    unreachable = frozenset(name for name, url in installers.mirrors.items() if url is None)
+    return Platform(
+        tuple(cards(host)), driver, installers.python, host.glibc, unreachable_indexes=unreachable
+    )
 
 
 def _used_by(runtime: Runtime) -> str:

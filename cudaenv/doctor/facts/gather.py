@@ -8,6 +8,7 @@ from cudaenv.doctor.facts import (
     compilers,
     driver_library,
     in_environment,
+    installers,
     runtimes,
     search_paths,
 )
@@ -42,6 +43,7 @@ def gather(environment: Environment | None, host: Host, project: Path | None = N
         facts.environment, facts.state, _staying(facts), facts.libraries, facts.compilers
     )
     return facts._replace(
+        installers=facts.installers._replace(mirrors=installers.mirrors()),
         runtimes=tuple(in_use),
         read_only_folders=_read_only_folders(facts),
         unreadable=tuple(failures.unreadable),

@@ -12,10 +12,11 @@ from cudaenv.doctor.facts.values import Installers
 from cudaenv.environments import conda_meta
 from cudaenv.names import normalised
 from cudaenv.packages.frameworks import registry
+from cudaenv.packages.frameworks.torch import PyTorch
 from cudaenv.packages.installed_packages import Installed
 from cudaenv.packages.package import Package
 from cudaenv.packages.site import Distribution, Site
-from cudaenv.system import files
+from cudaenv.system import config, files
 from cudaenv.versions import Version
 
 _LIBRARY_IN_RECORD = re.compile(r"(?m)^([^,\n]*/lib[^/,\n]*\.so[\d.]*),")
@@ -45,6 +46,11 @@ def inspect(installed: Installed) -> Installers:
             p.name for p in installed.packages if _is_pulled_in(p, site.distributions)
         ),
     )
+
+
+def mirrors() -> dict[str, str | None]:
+    setting = config.load().torch_mirror
+    return {PyTorch.id: None if setting == config.UNREACHABLE else setting} if setting else {}
 
 
 def _owned_by_conda(site: Site, versions: dict[str, str]) -> Iterator[tuple[str, str]]:

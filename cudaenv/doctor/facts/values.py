@@ -229,6 +229,8 @@ class Installers(NamedTuple):
     deleted: frozenset[str] = frozenset()  # those of them that are gone
     wheel_floors: Mapping[str, Version] = _EMPTY  # what the GPU packages ask of NVIDIA's wheels
     pulled_in: frozenset[str] = frozenset()  # CPU builds that another package requires
+    # By framework: the URL in place of its own index's server, or None if that cannot be reached.
+    mirrors: Mapping[str, str | None] = _EMPTY
 
 
 class ImportFacts(NamedTuple):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from cudaenv.catalog import conda_builds
-from cudaenv.catalog.framework_wheels import name_in
+from cudaenv.catalog.framework_wheels import index_at, name_in
 from cudaenv.doctor.facts.values import Facts, Installers
 from cudaenv.doctor.fixes import bindings
 from cudaenv.doctor.fixes.steps import Advice, CondaCommand, Fix, FixStep, Pip, Rebuild
@@ -15,7 +16,7 @@ def adapted(fix: Fix, facts: Facts) -> Iterator[FixStep]:
     has_new_compiler = False
     for step in fix:
         if isinstance(step, Pip):
-            yield from _by_owner(step, installers)
+            yield from _by_owner(_on_mirror(step, installers), installers)
         elif isinstance(step, Rebuild) and step.name in installers.conda_names:
             yield CondaCommand("update", (installers.conda_names[step.name],))
         elif isinstance(step, Rebuild):
@@ -34,6 +35,24 @@ def adapted(fix: Fix, facts: Facts) -> Iterator[FixStep]:
             )
         else:
             yield step
+
+
+def _on_mirror(step: Pip, installers: Installers) -> Pip:
+    """If the step names a framework's own index, and a setting says how to reach that."""
+    for place, option in enumerate(step.options):
+        index = index_at(option)
+        if index is None or index.framework not in installers.mirrors:
+            continue
+        mirror = installers.mirrors[index.framework]
+        if mirror is None:
+            return step._replace(
+                note=f"only this index has it, and {index.framework}-mirror is none"
+            )
+        words = [mirror + option.removeprefix(index.server)]
+        if (parts := urlsplit(mirror)).scheme == "http":  # pip would pass over such an index
+            words += ["--trusted-host", parts.netloc.rpartition("@")[2]]
+        return step._replace(options=(*step.options[:place], *words, *step.options[place + 1 :]))
+    return step
 
 
 def _conda_name(name: str, installers: Installers) -> str | None:

@@ -1,5 +1,6 @@
 """`explain`, and `doctor --gpu` with no environment."""
 
+from tests.support import standins
 from tests.support.standins import write
 
 MISSING = "ImportError: libcublas.so.8.0: cannot open shared object file: No such file or directory"
@@ -44,6 +45,19 @@ def test_what_to_install_for_a_card(machine):
     said = machine("doctor", "--gpu", "RTX 5090").out
     assert "12.8 or later" in said and "570 or later" in said and "9.7 or later" in said
     assert "What to install" not in machine("doctor", machine.environment("e"), "--gpu", "T4").out
+
+
+def test_the_commands_follow_the_torch_mirror(machine):
+    card = ("--gpu", "V100", "--driver", "470.82.01")
+    standins.torch(machine.environment("e"), "12.4")
+    write(machine.root / "site.yml", "torch-mirror: https://me:secret@lab/a1b2c3d4e5f6a7b8c9/\n")
+    for command in (("doctor", *card), ("doctor", "e", *card)):
+        said = machine(*command, code=None).out
+        assert "--index-url https://***@lab/***/whl/cu1" in said and "pytorch.org" not in said
+        said = machine(*command, code=None, env={"CUDAENV_TORCH_MIRROR": "none"}).out
+        assert "install torch==" in said and "--index-url" not in said
+    said = machine.fails("doctor", "e", env={"CUDAENV_TORCH_MIRROR": "lab"}, code=2)
+    assert "CUDAENV_TORCH_MIRROR is neither" in said
 
 
 def test_cards_that_no_cuda_has_in_common_and_one_that_is_unknown(machine):
