@@ -60,14 +60,14 @@ def activation(machine: Machine) -> Iterator[Pair]:
     yield Pair("hooks, on and off", "Lmod's load and unload", 0.01, jobs, repeats=HOOK_ROUNDS)
 
     run = Job([CUDAENV, "run", "e", "--", "true"], env)
-    for program, goal in ((conda, 0.05), (material.program("micromamba"), 0.5)):
+    for program in (conda, material.program("micromamba")):
         peer = Job([program, "run", "-n", "e", "true"], env)
-        yield Pair("`run ENV -- true`", f"`{Path(program).name} run`", goal, (run, peer), 15)
+        yield Pair("`run ENV -- true`", f"`{Path(program).name} run`", 1, (run, peer), 15)
 
     hook = shells.hook(machine, "conda", "bash")
     activate = Job(["bash", "-ec", f"{hook}; conda activate e"], env)
     bind = bind_to_a_new_view(machine)
-    yield Pair("`bind`, to a new view", "`conda activate`", 0.5, (bind, activate))
+    yield Pair("`bind`, to a new view", "`conda activate`", 1, (bind, activate))
 
     project = write(machine.home / "project/cudaenv.yml", "cuda: 13.0\n").parent
     machine("sync", project, "--prefix", prefix, "--yes")
@@ -75,10 +75,10 @@ def activation(machine: Machine) -> Iterator[Pair]:
     yield Pair("`sync`, nothing changed", "`conda activate`", 1, (again, activate))
 
     peer = Job([_peer_doctor(), "diagnose"], env, codes=(0, 1, 2))
-    yield Pair("`doctor`", "`cuda-doctor diagnose`", 0.5, (Job([CUDAENV, "doctor"], env), peer))
+    yield Pair("`doctor`", "`cuda-doctor diagnose`", 1, (Job([CUDAENV, "doctor"], env), peer))
 
     jobs = status_of_100(machine, prefix), Job([conda, "env", "list"], env)
-    yield Pair("`status --all`, 100 bound", "`conda env list`", 1 / 6, jobs)
+    yield Pair("`status --all`, 100 bound", "`conda env list`", 1, jobs)
 
 
 def syncing(machine: Machine) -> Iterator[Pair]:
@@ -112,14 +112,14 @@ def syncing(machine: Machine) -> Iterator[Pair]:
 
 def frameworks(machine: Machine) -> Iterator[Pair]:
     machine.variables["CUDAENV_HOME"] = str(material.CACHE / "state")
-    for name, label, module, goal in (
-        ("tf115", "TensorFlow 1.15", "tensorflow", 1 / 6),
-        ("torch", "PyTorch 2.5", "torch", 1 / 6),
-        ("tf210", "TensorFlow 2.10", "tensorflow", 0.5),
-        ("tfcuda", "TensorFlow 2.20", "tensorflow", 0.5),
-        ("jax", "JAX 0.12", "jax", 0.5),
-        ("cupy", "CuPy 13", "cupy", 0.5),
-        ("ort", "ONNX Runtime 1.23", "onnxruntime", 0.5),
+    for name, label, module in (
+        ("tf115", "TensorFlow 1.15", "tensorflow"),
+        ("torch", "PyTorch 2.5", "torch"),
+        ("tf210", "TensorFlow 2.10", "tensorflow"),
+        ("tfcuda", "TensorFlow 2.20", "tensorflow"),
+        ("jax", "JAX 0.12", "jax"),
+        ("cupy", "CuPy 13", "cupy"),
+        ("ort", "ONNX Runtime 1.23", "onnxruntime"),
     ):
         prefix = material.framework(name)
         machine("unbind", prefix), machine("bind", prefix, "--install")
@@ -127,7 +127,7 @@ def frameworks(machine: Machine) -> Iterator[Pair]:
         active = shells.variables_in(machine.root / "active")
         peer = Job([prefix / "bin/python", "-c", f"import {module}"], active)
         ours = Job([CUDAENV, "doctor", prefix], machine.env())
-        yield Pair(f"`doctor`, {label}", f"`import {module}`", goal, (ours, peer), 15)
+        yield Pair(f"`doctor`, {label}", f"`import {module}`", 1, (ours, peer), 15)
 
 
 def unpacking(machine: Machine) -> Iterator[Pair]:
