@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from cudaenv.components import kinds
 from cudaenv.errors import CudaenvError
 from cudaenv.model import Change, EnvPlan, Kind, Request
 
@@ -36,8 +37,6 @@ def make(
     prefix: Path | None,
 ) -> EnvPlan:
     """`names` are the paths in the view."""
-    from cudaenv.components import kinds  # `status` uses this module, and makes no plan
-
     present = {"", *names, *(name.rpartition("/")[0] for name in names)}
     changes = [Change(VIEW_VARIABLE, str(view))]
     if prefix:
@@ -97,7 +96,7 @@ def apply(plan: EnvPlan, variables: Mapping[str, str]) -> dict[str, str]:
     return result
 
 
-def holds(change: Change, variables: Mapping[str, str]) -> bool:
+def is_in_effect(change: Change, variables: Mapping[str, str]) -> bool:
     value, mark = variables.get(change.name, ""), change.separator
     if change.is_default:
         return bool(value)

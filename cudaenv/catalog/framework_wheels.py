@@ -8,10 +8,13 @@ from cudaenv.catalog import frameworks
 from cudaenv.catalog._data import table
 from cudaenv.versions import Version
 
-_INDEXES = {
-    "torch": "https://download.pytorch.org/whl/{flavour}",
-    "paddle": "https://www.paddlepaddle.org.cn/packages/stable/{flavour}/",
-}
+
+class FrameworkIndex(NamedTuple):
+    framework: str
+    server: str  # the scheme and the host
+    path: str
+    tagged: tuple[str, ...]  # the packages whose versions end in the flavour, such as +cu118
+    has_cpu_builds: bool
 
 
 class FrameworkWheel(NamedTuple):
@@ -20,7 +23,7 @@ class FrameworkWheel(NamedTuple):
     cuda: Version
     requirement: str  # exact, such as torch==2.5.1+cu118 or jax[cuda12]==0.6.2
     index_url: str  # empty if a plain `pip install` gets it
-    companions: tuple[str, ...]  # the exact releases that were built with it, in the same index
+    companions: tuple[str, ...]  # the exact releases that belong to it. See `index_of`
     oldest_python: Version
     newest_python: Version
     glibc: Version | None
@@ -37,10 +40,35 @@ class FrameworkWheel(NamedTuple):
         """The requirement for the release of this package that belongs to this build."""
         return next((text for text in self.companions if name_in(text) == name), None)
 
+    def index_of(self, companion: str) -> str:
+        """Usually `index_url`. But a companion of another flavour is in that flavour's index."""
+        name, _, version = companion.partition("==")
+        return index_of_tagged(name, version) or self.index_url
+
+
+@cache
+def _indexes() -> dict[str, FrameworkIndex]:
+    return {
+        row["framework"]: FrameworkIndex(
+            row["framework"],
+            row["server"],
+            row["path"],
+            tuple(row["tagged"].split()),
+            row["has_cpu_builds"] == "yes",
+        )
+        for row in table("framework_indexes")
+    }
+
 
 def index_for(framework: str, flavour: str) -> str:
     """The index that has the builds with a local version such as cu118."""
-    return _INDEXES[framework].format(flavour=flavour)
+    index = _indexes()[framework]
+    return index.server + index.path.format(flavour=flavour)
+
+
+def index_at(url: str) -> FrameworkIndex | None:
+    """The framework's own index that this address is in."""
+    return next((each for each in _indexes().values() if url.startswith(f"{each.server}/")), None)
 
 
 def name_in(requirement: str) -> str:
@@ -53,13 +81,14 @@ def _wheel(row: dict[str, str], cuda: Version, is_in_index: bool) -> FrameworkWh
     values = {"release": release, "tag": f"+{flavour}" if is_in_index else ""}
     oldest_python, newest_python = map(Version.from_text, row["python"].split("-"))
     recorded = frameworks.builds_in_series(framework, release)
+    instead = {each["missing"]: each["instead"] for each in table("missing_wheels")}
     return FrameworkWheel(
         framework,
         release,
         cuda,
         row["requirement"].format(**values),
-        _INDEXES[framework].format(flavour=flavour) if is_in_index else "",
-        tuple(row["companions"].format(**values).split()),
+        index_for(framework, flavour) if is_in_index else "",
+        tuple(instead.get(text, text) for text in row["companions"].format(**values).split()),
         oldest_python,
         newest_python,
         Version.parse(row["glibc"]),
@@ -88,16 +117,18 @@ def installed_as(framework: str, release: Version, cuda: Version) -> FrameworkWh
 
 
 def cpu_build(framework: str, release: Version) -> FrameworkWheel | None:
-    """PyTorch's own index has a CPU build of each release, and of its companions."""
+    """The build for no GPU, if the framework's own index has one."""
+    index = _indexes().get(framework)
+    if index is None or not index.has_cpu_builds:
+        return None
     rows = (row for row in table("framework_wheels") if row["framework"] == framework)
-    row = next((r for r in rows if r["release"] == str(release) and r["companions"]), None)
+    row = next((row for row in rows if row["release"] == str(release)), None)
     return _wheel(row, Version(()), is_in_index=True) if row else None
 
 
 def index_of_tagged(name: str, version: str) -> str:
     """The index that has a version such as 2.5.1+cu118. Empty if it is not known."""
     flavour = version.partition("+")[2]
-    is_known = name in ("torch", "torchvision", "torchaudio") and re.fullmatch(
-        r"cpu|cu\d+", flavour
-    )
-    return _INDEXES["torch"].format(flavour=flavour) if is_known else ""
+    index = next((index for index in _indexes().values() if name in index.tagged), None)
+    is_flavour = re.fullmatch(r"cpu|cu\d+", flavour)
+    return index_for(index.framework, flavour) if index and is_flavour else ""

@@ -1,5 +1,6 @@
 """Runs the checks on the facts."""
 
+import inspect
 import logging
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -30,7 +31,7 @@ class Report(NamedTuple):
 
 def run_check(check: Check, facts: Facts) -> list[Finding]:
     """Gives the check the facts that its parameters are named after."""
-    names = check.__code__.co_varnames[: check.__code__.co_argcount]
+    names = inspect.signature(check).parameters
     return list(check(*(getattr(facts, name) for name in names)))
 
 
@@ -38,7 +39,7 @@ def examine(
     environment: Environment | None, facts: Facts, checks: Iterable[Check] | None = None
 ) -> Report:
     if checks is None:
-        checks = registry.for_environment() + registry.ALWAYS if environment else registry.ALWAYS
+        checks = registry.checks(has_environment=environment is not None)
     findings, passed = list(map(_crashed, facts.crashes)), 0
     for check in checks:
         try:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from enum import Enum
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from cudaenv.doctor.fixes.steps import Fix, FixStep
-    from cudaenv.environments.base import Environment
+from cudaenv.doctor import fix_text
+from cudaenv.doctor.fixes.steps import Fix, FixStep
+from cudaenv.environments.base import Environment
+from cudaenv.listing import first_of
 
 _MOST_LINES = 12
 
@@ -122,8 +123,8 @@ class Finding(NamedTuple):
     severity: Severity
     message: str
     evidence: tuple[str, ...] = ()
-    steps: "tuple[FixStep, ...]" = ()
-    environment: "Environment | None" = None  # that the steps act on; checks leave it out
+    steps: tuple[FixStep, ...] = ()
+    environment: Environment | None = None  # that the steps act on; checks leave it out
     packages: frozenset[str] = frozenset()  # it would not be a fault if these were other builds
     replaces: frozenset[str] = frozenset()  # the packages that its fix installs other builds of
     changes_cuda: bool = False  # its fix may change the CUDA that the environment needs
@@ -132,8 +133,6 @@ class Finding(NamedTuple):
     @property
     def fix(self) -> str:
         """The steps as text, for printing only."""
-        from cudaenv.doctor import fix_text
-
         return fix_text.render(self.steps, self.environment)
 
 
@@ -142,13 +141,11 @@ def finding(
     id_: FindingId,
     message: str,
     evidence: Iterable[str] = (),
-    fix: "Fix" = (),
+    fix: Fix = (),
     packages: Iterable[str] = (),
 ) -> Finding:
     """Leaves out empty and repeated lines of evidence, and shortens a long list of them."""
-    lines = list(dict.fromkeys(filter(None, evidence)))
-    if len(lines) > _MOST_LINES + 1:
-        lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
+    lines = first_of(dict.fromkeys(filter(None, evidence)), _MOST_LINES)
     return Finding(id_, severity, message, tuple(lines), tuple(fix), packages=frozenset(packages))
 
 

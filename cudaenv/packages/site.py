@@ -6,23 +6,25 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+from urllib.parse import unquote
 
+from packaging.specifiers import SpecifierSet
+
+from cudaenv.model import Problem
 from cudaenv.names import normalised
+from cudaenv.packages import pip_syntax
 from cudaenv.system import files
 from cudaenv.versions import Version
-
-if TYPE_CHECKING:
-    from packaging.specifiers import SpecifierSet
 
 _INFO = re.compile(r"(.+?)-(\d[^-]*?)(-py[\d.]+)?\.(dist|egg)-info")
 _OBJECT = re.compile(r"\.so(\.\d[\d.]*)?$")
 _IN_RECORD = re.compile(rb"\.so(?:\.[\d.]+)?(?=,)")
-# The standard parser of this format takes a millisecond for each package, and 25 to import.
+# The standard parser of this format takes a millisecond for each of hundreds of packages.
 _REQUIRES = re.compile(r"\n(?i:Requires-Dist): *(([\w.-]+).*(?:\n[ \t].*)*)")
-_NAME_AND_BOUNDS = re.compile(r"[\w.-]+ ?(\([<>=!~][^();@]+\)|[<>=!~][^();@]+)")
 _EXTRA = re.compile(r";.*\bextra\b", re.DOTALL)
 _LOWER_BOUNDS = (">", ">=", "==", "===", "~=")
 _NOT_CODE = {"__pycache__", "include", "tests", "build", "node_modules", "third_party"}
@@ -37,16 +39,8 @@ class Requirement(NamedTuple):
     text: str
     is_extra: bool
 
-    def bounds(self, python: str = "") -> "SpecifierSet | None":
+    def bounds(self, python: str = "") -> SpecifierSet | None:
         """None if it is for another platform or Python, or breaks today's rules of syntax."""
-        from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-        # Most have a name and bounds alone, and the whole grammar is slow to import.
-        if plain := _NAME_AND_BOUNDS.fullmatch(self.text):
-            with suppress(InvalidSpecifier):
-                return SpecifierSet(plain[1].strip("()"))
-        from cudaenv.packages import pip_syntax
-
         parsed = pip_syntax.parsed(self.text)
         if parsed is None:
             return None
@@ -65,9 +59,11 @@ class Requirement(NamedTuple):
         return max(filter(None, map(Version.find, lower)), default=None)
 
 
+@dataclass(frozen=True)
 class Distribution:
-    def __init__(self, name: str, version: str, info: Path) -> None:
-        self.name, self.version, self.info = name, version, info
+    name: str
+    version: str
+    info: Path
 
     @property
     def label(self) -> str:
@@ -106,10 +102,10 @@ class Distribution:
         return list(dict.fromkeys(filter(str.isidentifier, names)))
 
 
+@dataclass
 class Site:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.problems: list[tuple[Path, str]] = []
+    path: Path
+    problems: list[Problem] = field(default_factory=list)
 
     @property
     def python(self) -> str:
@@ -119,7 +115,7 @@ class Site:
     @cached_property
     def names(self) -> list[str]:
         if not os.access(self.path, os.R_OK | os.X_OK):
-            self.problems.append((self.path, _DENIED))
+            self.problems.append(Problem(self.path, _DENIED))
         return files.names_in(self.path)
 
     @cached_property
@@ -130,21 +126,24 @@ class Site:
                 found.append(Distribution(normalised(match[1]), match[2], self.path / name))
             elif name.endswith(".dist-info") and not name.startswith("~"):
                 self.problems.append(
-                    (self.path / name, "the name of this folder has no version in it")
+                    Problem(self.path / name, "the name of this folder has no version in it")
                 )
         return found
 
-    def find(self, pattern: str) -> Distribution | None:
-        """Of several, the one that was installed last: its files are the ones on disk."""
-        matches = [d for d in self.distributions if re.fullmatch(pattern, d.name)]
-        return max(matches, key=lambda d: d.info.lstat().st_mtime_ns, default=None)
-
     @cached_property
     def by_name(self) -> dict[str, Distribution]:
+        """Of several with one name, the one that was installed last."""
         found: dict[str, Distribution] = {}
         for each in self.distributions:
-            found[each.name] = (each.name in found and self.find(re.escape(each.name))) or each
+            found[each.name] = (
+                _installed_last(found[each.name], each) if each.name in found else each
+            )
         return found
+
+    def find(self, pattern: str) -> Distribution | None:
+        """Of several whose names match, the one that was installed last."""
+        matches = [each for name, each in self.by_name.items() if re.fullmatch(pattern, name)]
+        return _installed_last(*matches) if matches else None
 
     def glob(self, *patterns: str) -> list[Path]:
         root = glob.escape(str(self.path))
@@ -181,8 +180,7 @@ class Site:
             if name.endswith(".egg-link"):
                 short = normalised(name.removesuffix(".egg-link"))
                 path = Path(files.text_of(path).partition("\n")[0] or path)
-            owner = next((d for d in self.distributions if d.name == short), None)
-            yield owner or Distribution(short, "", path), self.walk(path)
+            yield self.by_name.get(short) or Distribution(short, "", path), self.walk(path)
 
     def walk(self, top: Path) -> list[str]:
         if _OBJECT.search(top.name):
@@ -190,7 +188,7 @@ class Site:
 
         def note(error: OSError) -> None:
             if isinstance(error, PermissionError):
-                self.problems.append((Path(error.filename), _DENIED))
+                self.problems.append(Problem(Path(error.filename), _DENIED))
 
         found = []
         # A source checkout may hold a data set.
@@ -202,9 +200,12 @@ class Site:
         return found
 
 
-def editable_source(distribution: Distribution) -> Path | None:
-    from urllib.parse import unquote
+def _installed_last(*distributions: Distribution) -> Distribution:
+    """Its files are the ones on disk. Unlike ctime, mtime outlasts a `chmod` and a `cp -a`."""
+    return max(distributions, key=lambda each: each.info.lstat().st_mtime_ns)
 
+
+def editable_source(distribution: Distribution) -> Path | None:
     try:
         url = json.loads(files.text_of(distribution.info / "direct_url.json"))["url"]
     except (ValueError, KeyError, TypeError, RecursionError):

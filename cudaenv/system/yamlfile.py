@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from cudaenv.errors import FormatError, NewerFormatError, did_you_mean
 from cudaenv.system import textfile
@@ -19,20 +23,12 @@ _USUAL_CAUSES = {
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+@dataclass(frozen=True, eq=False)
 class Node:
-    """A plain class, since a frozen dataclass takes four times as long to make."""
-
-    __slots__ = ("_by_key", "is_mapping", "line", "path", "value")
-
-    def __init__(
-        self,
-        path: Path,
-        line: int,
-        value: str | list[Node] | list[tuple[Node, Node]],
-        is_mapping: bool = False,
-    ) -> None:
-        self.path, self.line, self.value, self.is_mapping = path, line, value, is_mapping
-        self._by_key: dict[str, Node] | None = None
+    path: Path
+    line: int
+    value: str | list[Node] | list[tuple[Node, Node]]
+    is_mapping: bool = False
 
     def fail(self, problem: str, hint: str = "") -> FormatError:
         return FormatError(f"{self.path}:{self.line}: {problem}", hint)
@@ -66,9 +62,11 @@ class Node:
         return [pair for pair in self.value if isinstance(pair, tuple)]
 
     def mapping(self) -> Mapping[str, Node]:
-        if self._by_key is None:
-            self._by_key = {key.text(): value for key, value in self.pairs()}
         return self._by_key
+
+    @cached_property
+    def _by_key(self) -> dict[str, Node]:
+        return {key.text(): value for key, value in self.pairs()}
 
     def settings(self, allowed: Collection[str]) -> dict[str, Node]:
         """A mapping that a person typed: case and `_` do not matter, and each key is known."""
@@ -108,8 +106,6 @@ def load(path: Path, with_paths: bool = False) -> Node:
 
 def parse(text: str, path: Path, with_paths: bool = False) -> Node:
     """`with_paths` is for what `dump` wrote, where a path may have bytes that are not UTF-8."""
-    import yaml  # slow to import, and many commands meet no YAML file
-
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     if with_paths and "\\uDC" in text:  # an escape that only the slower loader accepts
         loader = yaml.BaseLoader
@@ -125,8 +121,6 @@ def parse(text: str, path: Path, with_paths: bool = False) -> Node:
 
 def _compose(events: Iterator[Any], path: Path) -> Node:
     """Builds from events, so that nesting and aliases are bounded before they cost anything."""
-    import yaml
-
     anchors: dict[str, tuple[Node, int]] = {}
     stack: list[tuple[Any, list[Node], int]] = [(None, [], 0)]
     count = repeated = 0  # characters in all, and those of them that aliases stand for
@@ -171,7 +165,5 @@ def _compose(events: Iterator[Any], path: Path) -> Node:
 
 
 def dump(heading: str, content: dict[str, Any]) -> str:
-    import yaml
-
     body = yaml.safe_dump(content, sort_keys=False, allow_unicode=False, width=1 << 20)
     return f"# {heading}\n{body}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cudaenv.errors import CudaenvError
+from cudaenv.store import licence
 from cudaenv.store.sources.base import Offer
 from cudaenv.system import config
 from cudaenv.system.console import Console
@@ -10,21 +11,13 @@ from cudaenv.system.console import Console
 OPTION = "--accept-eula"
 
 
-def is_given(console: Console) -> bool:
-    """Whether this command was told to accept the licence: by option, variable or setting."""
-    return console.accepts_eula or config.load().accepts_eula
-
-
 def has_licence(console: Console) -> bool:
-    from cudaenv.store import licence
-
-    return is_given(console) or licence.is_remembered()
+    """Whether it is accepted: by option, variable or setting, or by an earlier answer."""
+    return console.accepts_eula or config.load().accepts_eula or licence.is_remembered()
 
 
 def ask_for_licence(offers: Sequence[Offer], console: Console) -> bool:
     """One question for the licence and for all of these downloads. A yes is remembered."""
-    from cudaenv.store import licence
-
     licensed = [offer for offer in offers if offer.source.needs_licence]
     others = [offer for offer in offers if not offer.source.needs_licence]
     state = f"{_labels(offers)} {'are' if offers[1:] else 'is'} not installed."
@@ -62,8 +55,6 @@ def licence_error(offer: Offer) -> CudaenvError:
 
 
 def _links() -> str:
-    from cudaenv.store import licence
-
     return " and ".join(licence.addresses())
 
 

@@ -6,7 +6,6 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudaenv.binding import scripts
 from cudaenv.catalog import compilers as known
@@ -21,13 +20,11 @@ from cudaenv.machine import gpu_names, host
 from cudaenv.machine.driver import Gpu
 from cudaenv.model import Component, Kind
 from cudaenv.packages.frameworks.registry import FRAMEWORKS, framework_of
+from cudaenv.packages.installed_packages import Installed
 from cudaenv.system import files
 from cudaenv.toolchain import host_compiler
-from cudaenv.toolchain.host_compiler import HostCompiler
-
-if TYPE_CHECKING:
-    from cudaenv.packages.installed_packages import Installed
-    from cudaenv.toolchain.judgement import Toolchain
+from cudaenv.toolchain.context import BuildContext
+from cudaenv.toolchain.judgement import Toolchain
 
 _log = logging.getLogger(__name__)
 _USUAL_HOME = "/usr/local/cuda"
@@ -65,11 +62,8 @@ def _gpus_to_build_for(facts: Facts) -> Sequence[Gpu]:
 
 
 def _toolchain(
-    facts: Facts, nvcc: Tool, toolkit: Component, installed: "Installed | None", may_run: bool
-) -> "Toolchain":
-    from cudaenv.toolchain.context import BuildContext
-    from cudaenv.toolchain.judgement import Toolchain
-
+    facts: Facts, nvcc: Tool, toolkit: Component, installed: Installed | None, may_run: bool
+) -> Toolchain:
     folder, state = os.path.dirname(nvcc.path), facts.state
     variables, is_bound = facts.activation.variables, state.binding is not None
     build = BuildContext(installed, variables, may_run, is_bound=is_bound)
@@ -90,15 +84,6 @@ def _toolchain(
     )
 
 
-def _misleading_gcc(facts: Facts, nvcc: Tool, may_run: bool) -> HostCompiler | None:
-    """nvcc reads the version of the gcc on PATH. Only hooks/nvcc.sh makes that the bound one."""
-    bound = facts.state.components.get(Kind.GCC)
-    if not bound or not facts.state.is_in_view(nvcc.path) or not os.path.islink(nvcc.path):
-        return None
-    plain = next(host_compiler.in_use(facts.activation.variables, (), (), may_run))
-    return plain if plain.version and plain.version.major != bound.version.major else None
-
-
 def _unlinkable(facts: Facts, has_nvcc: bool) -> Iterator[tuple[str, str]]:
     variables = facts.activation.variables
     folders = [*filter(None, variables.get("LIBRARY_PATH", "").split(":"))]
@@ -113,7 +98,7 @@ def _unlinkable(facts: Facts, has_nvcc: bool) -> Iterator[tuple[str, str]]:
                 yield distribution.label, name
 
 
-def inspect(facts: Facts, installed: "Installed | None", may_run: bool) -> Compilers:
+def inspect(facts: Facts, installed: Installed | None, may_run: bool) -> Compilers:
     variables = facts.activation.variables
 
     def on_path(name: str, kind: Kind = Kind.CUDA) -> Tool | None:
@@ -153,7 +138,6 @@ def inspect(facts: Facts, installed: "Installed | None", may_run: bool) -> Compi
         mpirun=mpirun,
         mpi_library=os.path.realpath(mpirun.owner.main_file) if mpirun and mpirun.owner else "",
         toolchain=toolchain,
-        misleading_gcc=_misleading_gcc(facts, nvcc, may_run) if nvcc else None,
         unlinkable=tuple(_unlinkable(facts, has_nvcc=bool(nvcc and facts.state.binding))),
         has_libdevice=any(files.names_in(f"{home}/nvvm/libdevice") for home in homes if home),
         has_xla_ptxas=any(os.path.exists(f"{home}/bin/ptxas") for home in homes if home),

@@ -7,6 +7,8 @@ from cudaenv.doctor.facts import (
     activation,
     compilers,
     driver_library,
+    in_environment,
+    installers,
     runtimes,
     search_paths,
 )
@@ -28,8 +30,6 @@ def gather(environment: Environment | None, host: Host, project: Path | None = N
     if environment is None:
         facts = facts._replace(activation=activation.in_shell(shell))
     else:
-        from cudaenv.doctor.facts import in_environment
-
         facts, installed = in_environment.add(facts, environment, project, disk, failures)
     variables = facts.activation.variables
     with failures.recorded("the variables"):
@@ -43,6 +43,7 @@ def gather(environment: Environment | None, host: Host, project: Path | None = N
         facts.environment, facts.state, _staying(facts), facts.libraries, facts.compilers
     )
     return facts._replace(
+        installers=facts.installers._replace(mirrors=installers.mirrors()),
         runtimes=tuple(in_use),
         read_only_folders=_read_only_folders(facts),
         unreadable=tuple(failures.unreadable),

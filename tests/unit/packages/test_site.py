@@ -1,10 +1,9 @@
 """Installed packages' metadata, and conda's records."""
 
 import json
+import os
 
-import pytest
-
-from cudaenv.packages import installed_packages, pip_syntax, site
+from cudaenv.packages import installed_packages, site
 from cudaenv.versions import Version
 from tests.support.standins import write
 
@@ -27,25 +26,13 @@ def test_requires_dist(tmp_path):
     }
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "numpy (<1.19.0,>=1.16.0)",
-        "numpy<2",
-        "numpy >= 1.2 , != 1.3.*",
-        "torch==2.5.1+cu121",
-        "torch[extra]~=2.1",
-        "torch @ file:///a>=1",
-        "torch===odd",
-        "old (>=1.0.*)",
-        "broken (>=1",
-        "broken >=1)",
-        "bare",
-    ],
-)
-def test_bounds_are_those_that_packaging_reads(text):
-    parsed = pip_syntax.parsed(text)
-    assert site.Requirement("a", text, False).bounds() == (parsed.specifier if parsed else None)
+def test_of_two_with_one_name_the_one_that_was_installed_last_counts(tmp_path):
+    for name, seconds in (("a_b-1.0", 30), ("a_b-2.0", 10), ("a_c-1.0", 20)):
+        (tmp_path / f"{name}.dist-info").mkdir()
+        os.utime(tmp_path / f"{name}.dist-info", (seconds, seconds))
+    found = site.Site(tmp_path)
+    assert found.by_name["a-b"].version == "1.0"
+    assert found.find("a-.") is found.by_name["a-b"] and found.find("b") is None
 
 
 def test_a_conda_record_is_read_as_json(tmp_path):
