@@ -1,4 +1,7 @@
-"""conda-forge, or the channel that the settings name in its place."""
+"""conda-forge, or the channel that the settings name in its place.
+
+`install` brings in all the calls to conda, so it is imported only when it is used.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +11,6 @@ from cudaenv.components.stores import Entry, Store
 from cudaenv.model import Component, Kind, Origin
 from cudaenv.store.request import InstallRequest
 from cudaenv.store.sources.base import Downloadable, Listed, Offer, Source
-from cudaenv.store.sources.conda_forge import install
 from cudaenv.system.config import Config
 from cudaenv.system.console import Console
 
@@ -37,11 +39,15 @@ class CondaForge(Source):
             yield Listed(kind, version, has_compiler, implementation=implementation)
 
     def preview(self, request: InstallRequest, into: Store, config: Config) -> list[Downloadable]:
+        from cudaenv.store.sources.conda_forge import install
+
         return install.preview(request, into, config.channel)
 
     def fetch(
         self, request: InstallRequest, into: Store, config: Config, console: Console
     ) -> Component:
+        from cudaenv.store.sources.conda_forge import install
+
         return install.install(request, into, config.channel, console)
 
     def recorded(self, origin: Origin) -> bool:

@@ -2,6 +2,8 @@
 
 `offers` says with no network what can be had, `plan` turns that into a list of files, and `install`
 downloads and unpacks them. Nothing here asks for the licence: the caller does that first.
+
+`install` brings in HTTP and every format of archive, so it is imported only when it is used.
 """
 
 import os
@@ -12,7 +14,7 @@ from cudaenv.components.stores import Entry, Store
 from cudaenv.model import Component, Kind, Origin
 from cudaenv.store.request import InstallRequest
 from cudaenv.store.sources.base import Downloadable, Listed, Offer, Source
-from cudaenv.store.sources.nvidia import addresses, install, offers
+from cudaenv.store.sources.nvidia import addresses, offers
 from cudaenv.system.config import Config
 from cudaenv.system.console import Console
 from cudaenv.versions import Version
@@ -52,6 +54,8 @@ class Nvidia(Source):
             yield Listed(kind, version, kind is Kind.CUDA, tuple(cudas))
 
     def installed(self, request: InstallRequest, into: Store) -> Component | None:
+        from cudaenv.store.sources.nvidia import install
+
         return install.installed(request, into)
 
     def known_downloads(self, request: InstallRequest) -> list[Downloadable] | None:
@@ -59,6 +63,8 @@ class Nvidia(Source):
         return [Downloadable(file.url, file.sha256, file.size) for file in known] or None
 
     def preview(self, request: InstallRequest, into: Store, config: Config) -> list[Downloadable]:
+        from cudaenv.store.sources.nvidia import install
+
         plan = install.plan_for(request, config)
         wanted = [plan.manifest, *plan.files] if plan.manifest else plan.files
         return [Downloadable(file.url, file.sha256, file.size) for file in wanted]
@@ -66,6 +72,8 @@ class Nvidia(Source):
     def fetch(
         self, request: InstallRequest, into: Store, config: Config, console: Console
     ) -> Component:
+        from cudaenv.store.sources.nvidia import install
+
         return install.install(request, into, config, console)
 
     def recorded(self, origin: Origin) -> bool:
