@@ -52,8 +52,16 @@ class SolveError(CondaError):
     """conda found no set of packages for a request."""
 
 
-class LockedPackagesError(CudaenvError):
-    """The channels or indexes do not have the packages of a project's lock."""
+class WrongHashError(CudaenvError):
+    """A file is not the one that a line or a lock states. Nothing repairs that."""
+
+    def __init__(self, refusal: str, details: list[str]) -> None:
+        advice = (
+            "It is not the file that the project's line or lock states. If you trust this one, "
+            "change the line's hash, or delete the lock and sync again."
+        )
+        hint = "\n".join([*(f"  {line}" for line in details), advice])
+        super().__init__(f"{refusal}, because its hash does not match", hint)
 
 
 class BusyError(CudaenvError):

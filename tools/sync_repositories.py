@@ -2,8 +2,9 @@
 
     python tools/sync_repositories.py FOLDER_OF_CLONES [NAME...] [--only-conda-forge] [--keep DIR]
 
-Each is synced on a copy, in a new environment that is deleted afterwards. It runs the
-repositories' own code, and downloads many gigabytes. A clone needs its history, for the date.
+Each is synced on a copy, and its lock is then followed in a second home. Both environments are
+deleted afterwards. It downloads many gigabytes, and runs the repositories' own code: their builds,
+and with no network their imports. A clone needs its history, for the date.
 """
 
 import argparse
@@ -65,40 +66,50 @@ def use_only_conda_forge(folder: Path) -> None:
             subprocess.run(["git", "update-index", "--assume-unchanged", path], cwd=folder)
 
 
-def cudaenv(*arguments: object, folder: Path) -> subprocess.CompletedProcess[str]:
+def cudaenv(*arguments: object, folder: Path, home: Path) -> subprocess.CompletedProcess[str]:
+    """`home` has the environments and the store. The installers' caches are shared."""
     command = [sys.executable, "-m", "cudaenv", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    if arguments[0] == "run":
+        command = ["unshare", "--map-root-user", "--net", *command]
+    places = {"CONDA_ENVS_PATH": str(home / "envs"), "CUDAENV_HOME": str(home / "cudaenv")}
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | places, stdout=subprocess.PIPE, text=True
+    )
+
+
+def synced(repository: Repository, folder: Path, home: Path, *options: str) -> tuple[dict, str]:
+    """The answer of `sync`, and what came of it."""
+    words = ("sync", "--yes", "--json", *options, *repository.options)
+    done = cudaenv(*words, folder=folder, home=home)
+    (home / f"{repository.name}.json").write_text(done.stdout)
+    answer, result = json.loads(done.stdout or "{}"), f"exit {done.returncode}"
+    if "environment" not in answer:
+        return {}, result
+    code = f"import {'torch, ' if '._' in repository.module else ''}{repository.module}"
+    words = ("run", answer["environment"], "--", "python", "-c", code)
+    imported = cudaenv(*words, folder=folder / repository.folder, home=home)
+    return (
+        answer,
+        f"{result}; `{repository.module}` {'fails' if imported.returncode else 'imports'}",
+    )
 
 
 def row(repository: Repository, clone: Path, work: Path, only_conda_forge: bool) -> list[str]:
-    folder = shutil.copytree(clone, work / repository.name, symlinks=True)
-    if only_conda_forge:
+    homes = work / "first", work / "second"
+    folders = [shutil.copytree(clone, home / repository.name, symlinks=True) for home in homes]
+    for folder in folders if only_conda_forge else ():
         use_only_conda_forge(folder)
-    os.environ["CONDA_ENVS_PATH"] = str(work / "envs")
-    synced = cudaenv("sync", "--yes", "--json", *repository.options, folder=folder)
-    print(synced.stdout, file=(work / f"{repository.name}.json").open("w"))
-    answer = json.loads(synced.stdout or "{}")
-    if "environment" not in answer:
-        return [repository.address, "", "", "", "", f"sync exits {synced.returncode}"]
-    code = (
-        f"import torch, {repository.module}"
-        if "._" in repository.module
-        else f"import {repository.module}"
-    )
-    imported = cudaenv(
-        "run", answer["environment"], "--", "python", "-c", code, folder=folder / repository.folder
-    )
+    answer, result = synced(repository, folders[0], homes[0])
+    if not answer:
+        return [repository.address, "", "", "", "", result, ""]
+    again = "no lock"
+    if (folders[0] / "cudaenv.lock").exists():
+        shutil.copy(folders[0] / "cudaenv.lock", folders[1])
+        again = synced(repository, folders[1], homes[1], "--locked")[1]
     bound = [f"{kind} {part['version']}" for kind, part in (answer["binding"] or {}).items()]
     tested = [f"{item['package']} ({item['outcome']})" for item in answer["imports"]]
-    return [
-        repository.address,
-        answer["as_of"] or "today",
-        answer["python"] or "",
-        ", ".join(tested),
-        ", ".join(bound) or "-",
-        f"sync exits {synced.returncode}; `{repository.module}` "
-        + ("imports" if imported.returncode == 0 else "fails"),
-    ]
+    cells = [answer["as_of"] or "today", answer["python"] or "", ", ".join(tested)]
+    return [repository.address, *cells, ", ".join(bound) or "-", result, again]
 
 
 def main() -> None:
@@ -108,7 +119,8 @@ def main() -> None:
     parser.add_argument("--only-conda-forge", action="store_true")
     parser.add_argument("--keep", type=Path, help="keep the copies and environments here")
     given = parser.parse_args()
-    print("| Repository | Date | Python | Framework | Bound | Result |\n|---|---|---|---|---|---|")
+    print("| Repository | Date | Python | Framework | Bound | `sync` | `--locked` elsewhere |")
+    print("|---" * 7 + "|")
     for repository in REPOSITORIES:
         if repository.name in given.names or not given.names:
             with tempfile.TemporaryDirectory(prefix="cudaenv-repository-") as scratch:

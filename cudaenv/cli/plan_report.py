@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from cudaenv.cli import output
+from cudaenv.listing import first_of
 from cudaenv.projects.infer import project_python
 from cudaenv.projects.requirement import Line
-from cudaenv.workflows import sync_plan
-from cudaenv.workflows.sync_plan import SyncPlan
+from cudaenv.sync import first_request, outcome
+from cudaenv.sync import plan as sync_plan
+from cudaenv.sync.plan import SyncPlan
+from cudaenv.sync.steps import SyncResult
 
 _MOST_SHOWN = 20
 _MOST_COMPILING_SHOWN = 4
 
 
-def _some(lines: Sequence[object], most: int = _MOST_SHOWN) -> list[str]:
-    shown = list(map(str, lines[:most]))
-    if len(lines) > most:
-        shown.append(f"and {len(lines) - most} more")
-    return shown
+def _some(lines: Sequence[object]) -> list[str]:
+    return first_of(lines, _MOST_SHOWN)
 
 
 def _names(plan: SyncPlan, paths: Sequence[Path]) -> str:
-    return ", ".join(_some([os.path.relpath(path, plan.project.folder) for path in paths], 8))
+    return ", ".join(first_of([os.path.relpath(path, plan.project.folder) for path in paths], 8))
 
 
 def tell_notes(plan: SyncPlan, dry_run: bool) -> None:
@@ -60,6 +60,9 @@ def _tell_about_files(plan: SyncPlan) -> None:
     if project.file and project.other_files:
         message = f"reading {_names(plan, [project.file])}, not {_names(plan, project.other_files)}"
         output.tell("note", message, "To read another file, add --file FILE.")
+    if skipped := first_request.skipped_lines(project):
+        message = "torch-mirror is none, so these lines for PyTorch's index are skipped"
+        output.tell("note", message, "\n".join(_some(skipped)))
     for warning in project.warnings:
         output.tell("warning", warning)
     if unused := [missing.folder for missing in plan.missing_submodules if not missing.needed_by]:
@@ -93,6 +96,34 @@ def as_json(plan: SyncPlan) -> dict[str, Any]:
     }
 
 
+def result_as_json(plan: SyncPlan, result: SyncResult) -> dict[str, Any]:
+    """A repair may have moved the date, or changed the Python."""
+    python, resolution = result.python, result.packages.resolution
+    is_as_planned = python is None or (plan.python and python.startswith(plan.python.version))
+    day = resolution.day if resolution else plan.date.day
+    return {
+        "updated": result.updated,
+        "lock_written": result.lock_written,
+        "imports": [{"package": i.label, "outcome": i.outcome.value} for _, i in result.imports],
+        "changes": [
+            {
+                "package": c.name,
+                "from": c.old,
+                "to": c.new,
+                "reason": outcome.reason_of(c, plan.project),
+            }
+            for c in result.packages.changes
+        ],
+        "as_of": day and str(day),
+        **({} if is_as_planned or python is None else {"python": str(python.series)}),
+    }
+
+
+def tell_choices(plan: SyncPlan) -> None:
+    for line in choices(plan):
+        output.progress(line)
+
+
 def choices(plan: SyncPlan) -> list[str]:
     """The date and the Python, with their reasons. Every sync prints them."""
     lines = []
@@ -124,7 +155,10 @@ def show(plan: SyncPlan) -> None:
     places = [
         f"{need.line.shown_from(plan.project.folder)} ({need.when.value})" for need in plan.compiler
     ]
-    for text in (*(f"  {place}" for place in _some(places, _MOST_COMPILING_SHOWN)), *choices(plan)):
+    for text in (
+        *(f"  {place}" for place in first_of(places, _MOST_COMPILING_SHOWN)),
+        *choices(plan),
+    ):
         print(text)
     if plan.project.files:
         print(f"Files read: {_names(plan, plan.project.files)}")

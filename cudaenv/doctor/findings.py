@@ -5,7 +5,6 @@ from enum import Enum
 from functools import partial
 from typing import NamedTuple
 
-from cudaenv.doctor import fix_text
 from cudaenv.doctor.fixes.steps import Fix, FixStep
 from cudaenv.environments.base import Environment
 from cudaenv.listing import first_of
@@ -133,6 +132,8 @@ class Finding(NamedTuple):
     @property
     def fix(self) -> str:
         """The steps as text, for printing only."""
+        from cudaenv.doctor import fix_text  # slow to load, and most commands print no fix
+
         return fix_text.render(self.steps, self.environment)
 
 

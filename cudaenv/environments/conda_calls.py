@@ -11,34 +11,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from cudaenv.environments import conda_secrets
-from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.environments.conda_places import conda_program
-from cudaenv.errors import CondaError, CudaenvError, CutShortError, InstallerError, UsageError
+from cudaenv.errors import CondaError, CudaenvError, UsageError
 from cudaenv.system import files, masking, process
+from cudaenv.system.locks import locked
 
 _log = logging.getLogger(__name__)
 
 _ASK_SECONDS = 60
-_INSTALL_SECONDS = 7200
-_ROLLBACK_SECONDS = 1800
+INSTALL_SECONDS = 7200
 _CLEAN_UP_SECONDS = 3
-_SHOWN_HASH_LINES = 10
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-_DISK_FULL = re.compile(r"(?m)^.*(No space left on device|Disk quota exceeded).*")
-_WRONG_HASH = re.compile(r"(?m)^.*(Hash mismatch for|DO NOT MATCH THE HASHES)")
 _WAITING = "Waiting for another cudaenv, which is using conda's package cache"
-
-
-class CondaPlan(NamedTuple):
-    removed: dict[str, CondaPackage]  # also those that another release or build replaces
-    added: dict[str, CondaPackage]
-
-    def changes(self) -> dict[str, str]:
-        """What becomes of each installed package that does not stay as it is."""
-        return {n: f"{was} -> {self.added.get(n, 'removed')}" for n, was in self.removed.items()}
 
 
 class _RefusedError(CondaError):
@@ -75,19 +61,10 @@ class Conda:
         """conda's `info` is slower than its `config`. libmamba has no such `config` option."""
         if "mamba" in self.name:
             return self._ask("info")
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(1) as pool:
-            # Any question takes a second. A failure of this one shows when its answer is needed.
-            pool.submit(lambda: self._settings_by_file)
-            try:
-                return self._ask("config", "--show", "envs_dirs", "pkgs_dirs")
-            except _RefusedError:  # a micromamba may be called conda
-                return self._ask("info")
-
-    @cached_property
-    def _settings_by_file(self) -> dict[str, Any]:
-        return self._ask("config", "--show-sources")
+        try:
+            return self._ask("config", "--show", "envs_dirs", "pkgs_dirs")
+        except _RefusedError:  # a micromamba may be called conda
+            return self._ask("info")
 
     @property
     def is_libmamba(self) -> bool:
@@ -108,7 +85,7 @@ class Conda:
     def _configuration(self) -> list[Any]:
         if self.is_libmamba:
             return [self._ask("config", "list")]
-        return list(self._settings_by_file.values())
+        return list(self._ask("config", "--show-sources").values())
 
     def configured(self, *names: str) -> list[str]:
         """The entries that the user or the site gave a list setting. Defaults do not count."""
@@ -121,7 +98,7 @@ class Conda:
         seconds = time_limit(_ASK_SECONDS)
         outcome = process.run([self.program, *arguments, "--json"], seconds)
         if outcome.code is None:
-            raise _no_answer(f"{self.name} {arguments[0]}", seconds)
+            raise no_answer(f"{self.name} {arguments[0]}", seconds)
         answer = json_in(outcome.out)
         if outcome.code != 0:
             raise _RefusedError(
@@ -139,42 +116,23 @@ class Conda:
         never_yes = {"CONDA_ALWAYS_YES": "false", "MAMBA_ALWAYS_YES": "false"}
         self.call(["create", "--prefix", str(prefix)], _ASK_SECONDS, variables=never_yes)
 
-    def plan(
-        self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
-    ) -> CondaPlan:
-        """What `install` would do."""
-        try:
-            said = self.install(prefix, [*arguments, "--dry-run", "--json"], folder, variables)
-        except InstallerError as error:
-            raise InstallerError(error.message, reason_in(error.output)) from None
-        actions = json_in(said).get("actions", {})
-        removed, added = (
-            {p["name"]: CondaPackage(p["name"], p["version"], p["build_string"]) for p in listed}
-            for listed in (actions.get("UNLINK", []), actions.get("LINK", []))
+    @property
+    def package_caches(self) -> list[Path]:
+        return list(
+            map(Path, self._places.get("package cache") or self._places.get("pkgs_dirs") or ())
         )
-        return CondaPlan(removed, added)
-
-    def install(
-        self, prefix: Path, arguments: list[str], folder: Path, variables: Mapping[str, str]
-    ) -> str:
-        """Changes a user's environment. Unlike `create`, it never deletes one."""
-        # The caller has judged a frozen environment already, since micromamba does not.
-        variables = {**os.environ, **variables, "CONDA_PROTECT_FROZEN_ENVS": "false"}
-        with conda_secrets.in_private_files(arguments) as (words, private):
-            command = [self.program, "install", "--yes", "--prefix", str(prefix), *words]
-            return change_environment(f"{self.name} install", command, folder, variables | private)
 
     @contextmanager
     def alone_in_cache(self, report: Callable[[str], None]) -> Iterator[None]:
-        """Two runs of conda that unpack the same package damage it for both."""
-        from cudaenv.system.locks import locked
+        """Two runs of conda that unpack the same package damage it for both.
 
-        caches = map(Path, self._places.get("package cache") or self._places.get("pkgs_dirs") or ())
+        mamba also rewrites its copy of a channel's list in place, as another reads hashes from it.
+        """
         with ExitStack() as held:
-            if cache_in_use := next(filter(files.may_write_in, caches), None):
+            if cache_in_use := next(filter(files.may_write_in, self.package_caches), None):
                 with suppress(PermissionError):  # another user's lock, in a folder like /tmp
                     held.enter_context(
-                        locked(cache_in_use, _INSTALL_SECONDS, lambda: report(_WAITING))
+                        locked(cache_in_use, INSTALL_SECONDS, lambda: report(_WAITING))
                     )
             yield
 
@@ -198,7 +156,7 @@ class Conda:
                 umask=0o022,
             )
         if outcome.code is None:
-            raise _no_answer(f"{self.name} {arguments[0]}", seconds)
+            raise no_answer(f"{self.name} {arguments[0]}", seconds)
         if outcome.code == 0 and "--json" not in arguments:
             _log.debug("%s said:\n%s", self.name, (outcome.out + outcome.err).strip())
         return outcome
@@ -210,40 +168,7 @@ def _called(program: str) -> Conda:
     return Conda(program)
 
 
-def change_environment(
-    label: str, command: list[str], folder: Path, variables: Mapping[str, str]
-) -> str:
-    """Runs conda, pip or uv on a user's environment, and returns what it printed.
-
-    Only an `InstallerError` may be answered with a repair or with another installer.
-    """
-    seconds = time_limit(_INSTALL_SECONDS)
-    outcome = process.run_installer(
-        command, seconds, undo_seconds=_ROLLBACK_SECONDS, variables=variables, folder=folder
-    )
-    output = _COLOUR.sub("", f"{outcome.out}\n{outcome.err}").strip("\n")
-    _log.debug("%s said:\n%s", label, output)
-    if outcome.code is None:
-        raise _no_answer(label, seconds)
-    if outcome.code == 0:
-        return output
-    if full := _DISK_FULL.search(output):
-        advice = "Free some space, and run the command again."
-        raise CutShortError(f"{label} failed: the disk is full", f"{full[0].strip()}\n{advice}")
-    if outcome.code < 0:
-        advice = "If it ran out of memory, ask for more. Then run the command again."
-        raise CutShortError(f"{label} was killed by signal {-outcome.code}", advice)
-    if wrong := _WRONG_HASH.search(output):
-        said = [line.strip() for line in output[wrong.start() :].splitlines() if line.strip()]
-        advice = "It is not the file that was stated. Change the hash only if you trust this one."
-        raise CudaenvError(
-            f"{label} refused a file, because its hash does not match",
-            "\n".join([*(f"  {line}" for line in said[:_SHOWN_HASH_LINES]), advice]),
-        )
-    raise InstallerError(f"{label} failed", output)
-
-
-def _no_answer(label: str, seconds: float) -> CondaError:
+def no_answer(label: str, seconds: float) -> CondaError:
     return CondaError(
         f"`{label}` gave no answer in {seconds:g} seconds",
         "Try it by hand. To wait longer, set CUDAENV_CONDA_TIMEOUT to a number of seconds.",

@@ -13,6 +13,10 @@ class CondaPackage(NamedTuple):
     version: str
     build: str
 
+    @property
+    def release(self) -> str:
+        return f"{self.version}={self.build}"
+
     def __str__(self) -> str:
         return f"{self.name}={self.version}={self.build}"
 

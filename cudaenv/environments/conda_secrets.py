@@ -26,8 +26,10 @@ def in_private_files(arguments: Sequence[str]) -> Iterator[tuple[list[str], dict
         return
     channels = [word for word in private if word.startswith(_CHANNEL)]
     names = {word: f"cudaenv-private-{number}" for number, word in enumerate(channels, 1)}
-    specs = [word for word in arguments if not word.startswith("-")] if private != channels else []
-    words = [_CHANNEL + names[w] if w in names else w for w in arguments if w not in specs]
+    named = [_with_name(word, names) for word in arguments]
+    has_private_spec = not set(private).isdisjoint(named)
+    specs = [word for word in named if not word.startswith("-")] if has_private_spec else []
+    words = [word for word in named if word not in specs]
     with tempfile.TemporaryDirectory(prefix="cudaenv-") as temporary:
         folder = Path(temporary)
         # Each of conda's programs takes a named list of channels in a channel's place.
@@ -41,6 +43,14 @@ def in_private_files(arguments: Sequence[str]) -> Iterator[tuple[list[str], dict
             files.write(folder / "specs.txt", "\n".join([*first, *specs, ""]))
             words.append(f"--file={folder}/specs.txt")
         yield words, {"CONDARC": temporary}
+
+
+def _with_name(word: str, names: dict[str, str]) -> str:
+    """For a channel, and for a package such as CHANNEL::numpy."""
+    channel, colons, package = word.rpartition("::")
+    if _CHANNEL + channel in names:
+        return names[_CHANNEL + channel] + colons + package
+    return _CHANNEL + names[word] if word in names else word
 
 
 def _users_settings() -> list[Path]:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cudaenv.environments.indexes import Index, IndexUse
-from cudaenv.environments.pip_settings import TRUE
 from cudaenv.errors import FormatError
 from cudaenv.system import textfile, tomlfile
 
 NAME = "uv.toml"
+TRUE = ("1", "true", "yes", "on")  # for pip too
 _EXTRA_VARIABLES = ("UV_INDEX", "UV_EXTRA_INDEX_URL")
 _MAIN_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL")
 # They are read here, since in uv they would win over the indexes that a project names.

@@ -12,6 +12,14 @@ def _matching(pattern: str, distributions: Sequence[Distribution]) -> list[Distr
     return list({d.label: d for d in distributions if re.fullmatch(pattern, d.name)}.values())
 
 
+def have_same_files(one: str, other: str) -> bool:
+    patterns = [
+        *(framework.same_files for framework in FRAMEWORKS),
+        *pip_patterns(PipRole.SAME_FILES),
+    ]
+    return any(re.fullmatch(p, one) and re.fullmatch(p, other) for p in patterns)
+
+
 def find(distributions: Sequence[Distribution]) -> list[list[Distribution]]:
     """Each group of two or more that write the same files with different content."""
     groups = []

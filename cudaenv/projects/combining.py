@@ -136,7 +136,7 @@ def _not_allowed(main: FileContents, lock: FileContents) -> Line | None:
 def _at_other_revision(main: FileContents, lock: FileContents) -> Line | None:
     """The first line that names another branch, tag or commit than the one that was locked."""
     for d in main.pip.dependencies:
-        asked = addresses.revision_in(d.line.text) if d.from_source else ""
+        asked = addresses.revision_in(d.address) if d.from_source else ""
         if asked and lock.lock and lock.lock.revisions.get(d.name, asked) != asked:
             commit = addresses.revision_in(lock.lock.addresses[d.name])
             if not commit.startswith(asked):

@@ -34,6 +34,10 @@ class NoProjectFileError(CudaenvError):
     """No file of the folder says what to install."""
 
 
+class UnknownExtraError(UsageError):
+    """An option names an extra that the project does not have."""
+
+
 @dataclass
 class Project(FileContents, ProjectSettings):
     folder: Path
@@ -73,20 +77,6 @@ class Project(FileContents, ProjectSettings):
         parts += filter(None, [pip.constraint_lines, pip.locked_lines, pip.override_lines])
         parts += filter(None, [pip.locked_sources, [(i.url, i.package) for i in pip.declared]])
         return hashlib.sha256(ascii(tuple(parts)).encode()).hexdigest()
-
-    @property
-    def portable_digest(self) -> str:
-        """Of the lines that choose the packages. It is the same in every clone."""
-        pip = self.pip
-        lines = [
-            *(line.text for line in self.channels),
-            *(d.line.text for d in self.dependencies),
-            *(line for line in pip.lines if not line.startswith("-c ")),  # those have a local path
-            *pip.constraint_lines,
-            *pip.locked_lines,
-            *pip.override_lines,
-        ]
-        return hashlib.sha256(ascii(lines).encode()).hexdigest()[:32]
 
 
 def read(folder: Path, file: Path | None = None, extras: Sequence[str] = ()) -> Project:
@@ -180,7 +170,7 @@ def _add_extras(
             problem = f"this project has no extra called {name!r}"
             hint = f"{did_you_mean(name, known)}Its extras are: {', '.join(known)}."
             hint = hint if known else "Extras are defined in pyproject.toml, setup.py or setup.cfg."
-            raise line.fail(problem, hint) if line else UsageError(problem, hint)
+            raise line.fail(problem, hint) if line else UnknownExtraError(problem, hint)
     gpu_extra = python_package.gpu_extra(package) if is_package and not line else ""
     if gpu_extra and not any(map(python_package.names_hardware, names)):
         names.append(gpu_extra)

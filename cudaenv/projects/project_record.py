@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from datetime import date
+from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from urllib.parse import quote, unquote_to_bytes
 
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError
-from cudaenv.projects.lock.locked_packages import CHANNEL
 from cudaenv.system import files, records
 
 NAME = "project.json"
@@ -26,17 +24,12 @@ class ProjectRecord(NamedTuple):
     settings: Mapping[str, str] | None = None  # what cudaenv.yml said at the last finished sync
     # Set while conda works: the packages that lacked files before it began.
     incomplete_before: tuple[str, ...] | None = None
-    pip_pending: tuple[str, ...] = ()  # set while uv works: the packages that it installs
-    choices: str = ""  # the lines and options that the packages were installed for
-    locked: str = ""  # a digest of the lock's packages at the last finished sync
-    day: date | None = None  # the date that they were chosen as of
-    channels: tuple[str, ...] = ()
-    # A digest of the line or the index of each package that has a source of its own.
-    sources: Mapping[str, str] = MappingProxyType({})
-    # Digests of the indexes and the hashed lines that the last finished sync followed.
-    safeguards: tuple[str, ...] = ()
+    pip_pending: tuple[str, ...] = ()  # set while pip or uv works: the packages that it changes
+    file: str = ""  # the project's main one, at the last sync
+    # Where each package was asked for then, such as requirements.txt:3.
+    lines: Mapping[str, str] = MappingProxyType({})
     is_new: bool = False  # sync made the environment, and no sync has finished in it
-    is_proven: bool = False  # its frameworks were imported after the last change
+    is_tested: bool = False  # its frameworks were imported after the last change
 
 
 def read(environment: Environment) -> ProjectRecord | None:
@@ -54,12 +47,8 @@ def read(environment: Environment) -> ProjectRecord | None:
             None if settings is None else dict(settings),
             None if incomplete is None else tuple(incomplete),
             tuple(record.get("pip_pending", ())),
-            record.get("choices", ""),
-            record.get("locked", ""),
-            date.fromisoformat(record["day"]) if record.get("day") else None,
-            _without_addresses(record.get("channels", ())),
-            dict(record.get("sources", {})),
-            tuple(record.get("safeguards", ())),
+            str(record.get("file", "")),
+            dict(record.get("lines", {})),
             record.get("is_new", False),
             record.get("is_proven", False),
         )
@@ -67,15 +56,10 @@ def read(environment: Environment) -> ProjectRecord | None:
         raise FormatError(f"{path} is damaged") from None
 
 
-def _without_addresses(channels: Iterable[str]) -> tuple[str, ...]:
-    """An address may have a token."""
-    return tuple(filter(CHANNEL.fullmatch, channels))
-
-
-def is_copy(environment: Environment, member: ProjectRecord) -> bool:
+def is_copy(environment: Environment, record: ProjectRecord) -> bool:
     """Whether the record came along from another environment, by a copy, a clone or a move."""
-    if member.place:
-        return not environment.is_at(member.place)
+    if record.place:
+        return not environment.is_at(record.place)
     # The first release's calls stand in conda's history, with the name or path of that time.
     history = files.text_of(environment.prefix / "conda-meta/history")
     commands = [f"{line} " for line in re.findall(r"(?m)^# cmd: .*", history)]
@@ -86,25 +70,21 @@ def is_copy(environment: Environment, member: ProjectRecord) -> bool:
     return not any(target in ours[-1] for target in targets)
 
 
-def write(environment: Environment, member: ProjectRecord) -> None:
+def write(environment: Environment, record: ProjectRecord) -> None:
     records.write(
         environment.state / NAME,
         {
-            "project": str(member.project),
-            "inputs": member.inputs,
-            "may_change": member.may_change,
+            "project": str(record.project),
+            "inputs": record.inputs,
+            "may_change": record.may_change,
             # Percent-encoded, because `conda create --clone` rewrites the path where it finds it.
             "place": quote(os.fsencode(environment.prefix), safe=""),
-            "settings": member.settings,
-            "incomplete_before": member.incomplete_before,
-            "pip_pending": member.pip_pending,
-            "choices": member.choices,
-            "locked": member.locked,
-            "day": member.day and str(member.day),
-            "channels": _without_addresses(member.channels),
-            "sources": dict(member.sources),
-            "safeguards": member.safeguards,
-            "is_new": member.is_new,
-            "is_proven": member.is_proven,
+            "settings": record.settings,
+            "incomplete_before": record.incomplete_before,
+            "pip_pending": record.pip_pending,
+            "file": record.file,
+            "lines": dict(record.lines),
+            "is_new": record.is_new,
+            "is_proven": record.is_tested,
         },
     )

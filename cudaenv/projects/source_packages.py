@@ -93,7 +93,7 @@ def add_local(main: FileContents, pip_folder: Path) -> list[SourcePackage]:
         with combining.mistakes_as_warnings(main):
             package = python_package.read(folder)
             package.pip.add_lines(python_package.lines_of_extras(package, extras), ())
-        required = package.pip.dependencies
+        required = [] if line.text.endswith(pip_lines.NO_DEPENDENCIES) else package.pip.dependencies
         main.pip.declare(i for i in package.pip.declared if i.package not in ("", *present))
         main.pip.dependencies += [d for d in required if combining.family(d.name) not in present]
         main.python_limits += [d for d in package.python_limits if d not in main.python_limits]

@@ -1,5 +1,6 @@
 """Reads that cannot hang, and writes that are whole or absent."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -44,6 +45,14 @@ def text_of(path: str | Path, limit: int = 1 << 26) -> str:
         return os.fsdecode(read_bytes(path, limit))
     except OSError:
         return ""
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def names_in(folder: str | Path) -> list[str]:

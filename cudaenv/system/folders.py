@@ -27,6 +27,11 @@ def downloads() -> Path:
     return home() / "downloads"
 
 
+def pythons() -> Path:
+    """For the bare Pythons with which `sync` chooses pip's packages."""
+    return home() / "pythons"
+
+
 def user_config() -> Path:
     if chosen := chosen_home():
         return chosen / "config.yml"

@@ -13,6 +13,7 @@ from cudaenv.components.reading import VIEW_MANIFEST
 from cudaenv.components.stores import Entry, Store
 from cudaenv.environments.base import Environment
 from cudaenv.errors import BusyError, CudaenvError
+from cudaenv.installers import bare_python
 from cudaenv.store import changes, damage, removal_locks
 from cudaenv.system import config, files, folders, http
 from cudaenv.system.locks import locked
@@ -43,6 +44,7 @@ class Sweep:
                 except CudaenvError as error:
                     self.console.report(f"Skipped {folder}: {error.message}")
         self.downloads()
+        self.pythons()
         for visible in stores.visible(config.load()):
             if os.access(visible.path, os.W_OK):
                 try:
@@ -115,6 +117,18 @@ class Sweep:
                         files.delete(path)
         except BusyError:
             self.console.report(f"Skipped {folder}: another cudaenv is downloading there")
+
+    def pythons(self) -> None:
+        """Those with which `sync` chooses packages. It gets one again when it needs it."""
+        folder = folders.pythons()
+        if not os.access(folder, os.W_OK):
+            return
+        with suppress(BusyError), locked(folder, seconds=0):
+            for path, days in bare_python.with_days_unused():
+                if days >= max(self.days, 1):  # a sync may still be using a younger one
+                    self.show(path, f"a Python of sync's, unused for {days:.0f} days")
+                    if not self.dry_run:
+                        files.discard(path)
 
     def store(self, visible: Store) -> None:
         with visible.locked(self.console.report, seconds=0):

@@ -19,41 +19,41 @@ def record_in(environment: Environment) -> ProjectRecord | None:
     return None
 
 
-def member_of(environment: Environment) -> ProjectRecord | None:
+def record_of(environment: Environment) -> ProjectRecord | None:
     """A copy serves no project, whatever record came with it."""
-    member = record_in(environment)
-    return None if member and project_record.is_copy(environment, member) else member
+    record = record_in(environment)
+    return None if record and project_record.is_copy(environment, record) else record
 
 
-def write_record(environment: Environment, member: ProjectRecord) -> None:
+def write_record(environment: Environment, record: ProjectRecord) -> None:
     from cudaenv.binding import switch
 
     with switch.editing(environment):
-        project_record.write(environment, member)
+        project_record.write(environment, record)
     registry.remember(environment)
 
 
 def other_owner(environment: Environment, folder: Path) -> Path | None:
     """The project that it belongs to, if that is another than this folder and still exists."""
-    member = member_of(environment)
-    if member is None or os.path.realpath(member.project) == os.path.realpath(folder):
+    record = record_of(environment)
+    if record is None or os.path.realpath(record.project) == os.path.realpath(folder):
         return None
     try:
-        member.project.stat()
+        record.project.stat()
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
         pass  # in a home that only its user may open
-    return member.project
+    return record.project
 
 
-def claim(environment: Environment, member: ProjectRecord) -> None:
+def claim(environment: Environment, record: ProjectRecord) -> None:
     """Writes the record unless there is one. Of two projects at once, one gets it."""
     from cudaenv.binding import switch
 
     with switch.editing(environment):
-        if member_of(environment) is None:
-            project_record.write(environment, member)
+        if record_of(environment) is None:
+            project_record.write(environment, record)
     registry.remember(environment)
 
 
@@ -61,8 +61,8 @@ def last_synced(folders: list[Path]) -> tuple[Environment, Path] | None:
     """The environment last synced for the first of these folders that has one."""
     members: dict[Path, list[Environment]] = {}
     for environment in registry.all_environments():
-        if member := member_of(environment):
-            members.setdefault(member.project, []).append(environment)
+        if record := record_of(environment):
+            members.setdefault(record.project, []).append(environment)
     for folder in folders:
         if folder in members:
             return max(members[folder], key=_time_of_last_sync), folder
@@ -78,9 +78,9 @@ def copies_for(folder: Path) -> list[Environment]:
     return [
         environment
         for environment in registry.all_environments()
-        if (member := record_in(environment))
-        and member.project == folder
-        and project_record.is_copy(environment, member)
+        if (record := record_in(environment))
+        and record.project == folder
+        and project_record.is_copy(environment, record)
     ]
 
 

@@ -58,3 +58,9 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page}: {target}"
+
+
+def test_the_docs_say_that_conda_has_an_option_for_a_date():
+    page = (REPOSITORY / "docs/installing.md").read_text()
+    row = next(line for line in page.splitlines() if line.startswith("| conda | "))
+    assert "`--exclude-newer`" in row and "no such option" not in row

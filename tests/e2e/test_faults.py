@@ -133,6 +133,7 @@ def test_a_killed_install(machine, kill_at_writes):
     kill_at_writes(machine, ["install", "gcc", "9"], whole, done)
 
 
+@pytest.mark.real  # each kill takes a whole sync
 def test_a_killed_sync(lab, kill_at_writes):
     lab.use_conda()
     channel = channels.for_machine(lab)

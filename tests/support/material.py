@@ -119,6 +119,11 @@ def create(path, specs):
         pytest.exit(f"Could not install {' '.join(specs)}:\n{(done.stdout + done.stderr)[-2000:]}")
 
 
+def slow(*values):
+    """A case that runs only in `make test-real`."""
+    return pytest.param(*values, marks=pytest.mark.real)
+
+
 def prefix(name):
     return once(name, lambda path: create(path, PREFIXES[name].split()))
 

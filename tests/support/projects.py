@@ -4,7 +4,7 @@ import os
 import subprocess
 from textwrap import dedent
 
-from cudaenv.workflows import sync_plan
+from cudaenv.sync import plan as sync_plan
 from tests.support.standins import write
 
 

@@ -8,7 +8,8 @@ import tarfile
 from tests.support.standins import write
 
 
-def publish(channel, name, version="1", files=None, depends=(), build="0", number=0):
+def publish(channel, name, version="1", files=None, depends=(), build="0", number=0, sha256=True):
+    """Without `sha256` the channel states only an MD5, as old ones do."""
     record = {
         "name": name,
         "version": version,
@@ -29,6 +30,8 @@ def publish(channel, name, version="1", files=None, depends=(), build="0", numbe
     index = channel / "linux-64/repodata.json"
     listed = json.loads(index.read_text())["packages"] if index.exists() else {}
     listed[package.name] = record | {"md5": hashlib.md5(data).hexdigest(), "size": len(data)}
+    if sha256:
+        listed[package.name]["sha256"] = hashlib.sha256(data).hexdigest()
     write(index, json.dumps({"packages": listed}))
     write(channel / "noarch/repodata.json", '{"packages": {}}')
 

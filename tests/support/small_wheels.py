@@ -21,10 +21,11 @@ from tests.support.standins import link
 PYTHON = "{}.{}".format(*sys.version_info)
 
 
-def wheel(name, version, requires=(), files=None):
+def wheel(name, version, requires=(), files=None, python=None):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
+    metadata += [f"Requires-Python: {python}"] if python else []
     members = (files or {f"{module}/__init__.py": f"version = '{version}'"}) | {
         f"{info}/METADATA": "\n".join(metadata + [f"Requires-Dist: {r}" for r in requires]) + "\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
@@ -108,6 +109,8 @@ class WheelIndex(ThreadingHTTPServer):
     def add(self, name, version, day=None, **more):
         """With no `day`, the index gives no upload time, as many mirrors do."""
         self.add_file(name, *wheel(name, version, **more), day)
+        if "python" in more:
+            self.listed[name][-1]["requires-python"] = more["python"]
 
     def add_file(self, name, file, data, day):
         self.files[file] = data
@@ -151,8 +154,11 @@ class _IndexHandler(BaseHTTPRequestHandler):
         pass
 
 
-def publish_python(channel):
-    """This very Python, with the environment as its prefix, and this very pip."""
+def publish_python(channel, version=f"{PYTHON}.0"):
+    """This very Python, with the environment as its prefix, and this very pip.
+
+    Under the `version` of another series, it tells that version to uv too.
+    """
     real = Path(sys.executable).resolve()
     link(channel / "shared/pip", Path(pip.__file__).parent)
     site = f"lib/python{PYTHON}/site-packages"
@@ -161,5 +167,10 @@ def publish_python(channel):
         "bin/pyvenv.cfg": f"home = {real.parent}\ninclude-system-site-packages = false\n",
         f"{site}/README.txt": "",
     }
-    publish(channel, "python", f"{PYTHON}.0", python)
+    if not version.startswith(f"{PYTHON}."):
+        python[f"{site}/version.pth"] = (
+            f"import platform; platform.python_version = lambda: {version!r}; "
+            f"platform.python_version_tuple = lambda: {tuple(version.split('.'))}\n"
+        )
+    publish(channel, "python", version, python)
     publish(channel, "pip", "25", {f"{site}/pip.pth": f"{channel}/shared\n"}, ["python"])

@@ -65,3 +65,18 @@ def imported(machine, prefix, name, what="version"):
     return machine.call(
         [prefix / "bin/python", "-Bc", f"import {name}; print({name}.{what})"]
     ).out.strip()
+
+
+def publish_module(channel, name, version, code="", depends=(), requires=""):
+    """A conda package that pip sees too."""
+    module, site = name.removesuffix("-base"), f"lib/python{PYTHON}/site-packages"
+    info = f"{module}-{version}.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: {module}\nVersion: {version}\n{requires}"
+    files = {
+        f"{module}/__init__.py": f"version = '{version}'\n{code}",
+        f"{info}/METADATA": metadata,
+        f"{info}/INSTALLER": "conda",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in (*files, f"{info}/RECORD"))
+    files = {f"{site}/{path}": text for path, text in files.items()}
+    small_packages.publish(channel, name, version, files, ["python", *depends])

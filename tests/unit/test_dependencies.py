@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from tests.support.machine import REPOSITORY
 
-DISTRIBUTIONS = {"yaml": "pyyaml"}
+DISTRIBUTIONS = {"yaml": "pyyaml", "rattler": "py-rattler"}
 
 
 def imported_names():

@@ -50,7 +50,10 @@ def sync_command(
     """
     from cudaenv.binding import commands
     from cudaenv.cli import plan_report, reports
-    from cudaenv.workflows import diagnose, sync, sync_plan, sync_record, sync_run
+    from cudaenv.sync import plan as sync_plan
+    from cudaenv.sync import steps, verify
+    from cudaenv.sync.run import SyncOptions
+    from cudaenv.workflows import diagnose
 
     plan = sync_plan.make(folder, sync_plan.PlanOptions(file, as_of, python, extra or (), gpu))
     plan_report.tell_notes(plan, dry_run)
@@ -59,12 +62,9 @@ def sync_command(
         return
     if obstacles := plan.obstacles:
         raise obstacles[0]
-    for line in plan_report.choices(plan):
-        output.progress(line)
     target = prefix and Path(os.path.abspath(prefix.expanduser()))
-    result = sync.sync(
-        plan, sync_run.SyncOptions(target, locked, force), options.console(yes, accept_eula)
-    )
+    console = options.console(yes, accept_eula)
+    result = steps.sync(plan, SyncOptions(target, locked, force), console, plan_report.tell_choices)
     render.notes(result.notes)
     report = diagnose.DoctorRun(plan.host, project=plan.project.folder).examine(result.environment)
     if result.imports:
@@ -72,18 +72,14 @@ def sync_command(
 
         report = real_imports.added_to(report, result.environment, result.imports)
     if json:
-        imports = [{"package": i.label, "outcome": i.outcome.value} for _, i in result.imports]
-        done = {"updated": result.updated, "lock_written": result.lock_written, "imports": imports}
-        if result.updated:  # the date may have moved
-            day = sync_record.read(plan.project, result.environment).day
-            done["as_of"] = day and str(day)
+        done = plan_report.result_as_json(plan, result)
         binding = render.binding_json(result.binding)
         output.document(plan_report.as_json(plan) | reports.as_json(report) | binding | done)
     else:
         reports.show(report)
         if result.lock_written:
             print("Wrote cudaenv.lock. Commit it, so that others get the same versions.")
-        if sync.has_failed(result.imports):
+        if verify.has_failed(result.imports):
             print("The environment does not work yet. Fix the errors, and run the command again.")
         elif result.binding and result.binding.request.always:
             render.how_to_use(result.environment, result.binding)
@@ -98,15 +94,15 @@ def lock_command(
         str | None, typer.Option(metavar="ENV", help="Default: the active one, or the project's.")
     ] = None,
 ) -> None:
-    """Write a project's cudaenv.lock from its environment as it is now.
+    """Write a project's cudaenv.lock with the binding that its environment has now.
 
     \b
     Example:
       cudaenv lock
     """
-    from cudaenv.workflows import write_lock
+    from cudaenv.sync import write_lock
 
     folder = Path(os.path.realpath(folder))
-    environment, changed = write_lock.from_environment(folder, env)
+    environment, changed = write_lock.from_environment(folder, env, options.console(False, False))
     how = "now has" if changed else "already has"
-    print(f"{folder / 'cudaenv.lock'} {how} the versions of {environment.name}.")
+    print(f"{folder / 'cudaenv.lock'} {how} the binding of {environment.name}.")

@@ -1,5 +1,7 @@
 """Gathers the facts about an environment: its binding, its packages and what they load."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from cudaenv.binding import resolver_input
@@ -21,9 +23,12 @@ from cudaenv.doctor.facts.values import (
     Facts,
     ProjectDrift,
     Suggestions,
+    SyncedProject,
 )
 from cudaenv.environments import unfinished
 from cudaenv.environments.base import Environment
+from cudaenv.environments.venv import VirtualEnvironment
+from cudaenv.errors import FormatError
 from cudaenv.loader.ld_so import FileCache
 from cudaenv.model import Binding
 from cudaenv.packages import installed_packages, simulation
@@ -57,6 +62,7 @@ def _with_binding(
             environment.is_active,
             environment.runs_hooks,
             unfinished.finishing_command(environment) or (),
+            _synced_project(environment),
         )
     )
     with failures.recorded("the binding"):
@@ -73,18 +79,28 @@ def _with_binding(
     return facts  # noqa: RET504 (the block above may be cut short)
 
 
+def _synced_project(environment: Environment) -> SyncedProject | None:
+    with suppress(FormatError):  # it is reported with the lock
+        record = project_record.read(environment)
+        if record and record.file and not project_record.is_copy(environment, record):
+            has_uv_lock = isinstance(environment, VirtualEnvironment)
+            found = SyncedProject(record.project, record.file, record.lines, has_uv_lock)
+            return found if os.path.exists(record.project / record.file) else None
+    return None
+
+
 def _project_drift(
     environment: Environment, binding: Binding | None, folder: Path | None
 ) -> ProjectDrift | None:
-    member = project_record.read(environment)
-    if folder is None and member and not project_record.is_copy(environment, member):
-        folder = member.project
+    record = project_record.read(environment)
+    if folder is None and record and not project_record.is_copy(environment, record):
+        folder = record.project
     if folder is None:
         return None
     lock = project_lock.read(folder)
     if lock is None:
         return None
-    settings = member.settings if member and member.settings else {}
+    settings = record.settings if record and record.settings else {}
     return ProjectDrift(folder, tuple(lock.differences(binding)), lock.request(binding, settings))
 
 

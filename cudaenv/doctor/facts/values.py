@@ -28,6 +28,15 @@ _NO_OPTIONS = Request()
 STARTUP_LISTS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
+class SyncedProject(NamedTuple):
+    """The project whose lines decide an environment's packages."""
+
+    folder: Path
+    file: str
+    lines: Mapping[str, str]  # where each package is asked for, such as requirements.txt:3
+    has_uv_lock: bool = False
+
+
 class EnvironmentFacts(NamedTuple):
     name: str  # as typed in a command
     prefix: Path
@@ -35,6 +44,7 @@ class EnvironmentFacts(NamedTuple):
     is_active: bool = False
     runs_hooks: bool = True  # False: its activation does not give a shell the binding
     unfinished_sync: Sequence[str] = ()  # the words of the command that finishes it
+    synced: SyncedProject | None = None
 
 
 class BindingState(NamedTuple):

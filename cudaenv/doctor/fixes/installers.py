@@ -7,11 +7,16 @@ from urllib.parse import urlsplit
 from cudaenv.catalog import conda_builds
 from cudaenv.catalog.framework_wheels import index_at, name_in
 from cudaenv.doctor.facts.values import Facts, Installers
-from cudaenv.doctor.fixes import bindings
+from cudaenv.doctor.fixes import bindings, project_lines
 from cudaenv.doctor.fixes.steps import Advice, CondaCommand, Fix, FixStep, Pip, Rebuild
 
 
 def adapted(fix: Fix, facts: Facts) -> Iterator[FixStep]:
+    project = facts.environment.synced if facts.environment else None
+    return project_lines.adapted(list(_for_installers(fix, facts)), project)
+
+
+def _for_installers(fix: Fix, facts: Facts) -> Iterator[FixStep]:
     installers = facts.installers
     has_new_compiler = False
     for step in fix:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cudaenv.catalog.remedies import HostJob
-from cudaenv.doctor.facts.values import Assignment
 from cudaenv.model import Request
 from cudaenv.versions import Version
+
+if TYPE_CHECKING:  # `status` would load all the facts
+    from cudaenv.doctor.facts.values import Assignment
 
 
 class Bind(NamedTuple):
@@ -63,7 +65,7 @@ class SetVariable(NamedTuple):
 class EditStartupFile(NamedTuple):
     """Removes these entries from the assignments of one file."""
 
-    assignments: tuple[Assignment, ...]
+    assignments: "tuple[Assignment, ...]"
     entries: frozenset[str]
 
 

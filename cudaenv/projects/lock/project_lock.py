@@ -1,19 +1,25 @@
 """A project's cudaenv.lock: for committing, so it has no local path and no time."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cudaenv.binding import component_record
+from cudaenv.errors import FormatError
 from cudaenv.model import Binding, Kind, Pinned, Request
-from cudaenv.projects.lock import locked_packages
-from cudaenv.projects.lock.locked_packages import LockedPackages
-from cudaenv.system import yamlfile
+from cudaenv.projects.lock import format_2, format_3
+from cudaenv.projects.lock.resolution import Resolution
+from cudaenv.system import textfile, yamlfile
+
+if TYPE_CHECKING:  # the doctor reads a lock, and need not load the readers of projects
+    from cudaenv.projects.project import Project
 
 NAME = "cudaenv.lock"
-FORMAT = 2
+FORMAT = 3
+_MERGE_MARKER = re.compile(r"(?m)^(<{7}|={7}|>{7})( |$)")
 _KEYS = ("format", "build-only", "prepend-bin", "always", "for-building", "components", "packages")
 
 
@@ -24,7 +30,14 @@ class ProjectLock(NamedTuple):
     own: frozenset[Kind] = frozenset()  # those that come with the environment's packages
     always: bool = False
     for_building: bool = False
-    packages: LockedPackages | None = None  # format 1 has none
+    packages: Resolution | None = None  # format 1 has none
+    format: int = FORMAT
+
+    def is_for(self, project: "Project") -> bool:
+        """Whether its packages were chosen for the lines that the project has now."""
+        if self.packages is None or self.format < FORMAT:
+            return self.packages is not None and self.packages.inputs == format_2.inputs_of(project)
+        return self.packages.inputs == format_3.inputs_of(project, not self.packages.lists_packages)
 
     def differences(self, binding: Binding | None) -> list[str]:
         """How a binding departs from the lock. The same version from elsewhere does not."""
@@ -60,7 +73,7 @@ class ProjectLock(NamedTuple):
         )
 
 
-def from_binding(binding: Binding | None, packages: LockedPackages | None = None) -> ProjectLock:
+def from_binding(binding: Binding | None, packages: Resolution | None = None) -> ProjectLock:
     if binding is None:
         return ProjectLock(packages=packages)
     components = {kind: pin._replace(path=Path()) for kind, pin in binding.components.items()}
@@ -76,11 +89,11 @@ def dumps(lock: ProjectLock) -> str:
     flags = {"always": lock.always, "for-building": lock.for_building}
     added: dict[str, object] = {name: True for name, is_on in flags.items() if is_on}
     if lock.packages:
-        added["packages"] = locked_packages.write(lock.packages)
+        added["packages"] = format_3.write(lock.packages)
     return yamlfile.dump(
         "The exact versions of this project, written by `cudaenv sync`. Commit this file.",
         {
-            "format": FORMAT if added else 1,  # so that an earlier cudaenv reads what it can
+            "format": FORMAT,
             "build-only": lock.build_only,
             "prepend-bin": lock.prepend_bin,
             "components": {
@@ -95,7 +108,22 @@ def dumps(lock: ProjectLock) -> str:
 def read(folder: Path) -> ProjectLock | None:
     if not os.path.lexists(folder / NAME):
         return None
-    root = yamlfile.load(folder / NAME, with_paths=True)
+    try:
+        return _read(folder / NAME)
+    except FormatError as error:
+        error.hint = error.hint or "Restore it from version control, or delete it to get a new one."
+        raise
+
+
+def _read(path: Path) -> ProjectLock:
+    text = textfile.read(path)
+    if marker := _MERGE_MARKER.search(text):
+        number = text.count("\n", 0, marker.start()) + 1
+        raise FormatError(
+            f"{path}:{number}: it has the markers of a merge conflict",
+            f"Take one side whole, as with `git checkout --ours {NAME}`, and run `cudaenv sync`.",
+        )
+    root = yamlfile.parse(text, path, with_paths=True)
     root["format"].check_format(FORMAT)
     given = root.settings(_KEYS)
     components, own = {}, set()
@@ -108,5 +136,7 @@ def read(folder: Path) -> ProjectLock | None:
     always, for_building = (
         key in given and given[key].boolean() for key in ("always", "for-building")
     )
-    packages = locked_packages.read(given["packages"]) if "packages" in given else None
-    return ProjectLock(components, *flags, frozenset(own), always, for_building, packages)
+    number = int(root["format"].text())
+    read_packages = format_3.read if number == FORMAT else format_2.read
+    packages = read_packages(given["packages"]) if "packages" in given else None
+    return ProjectLock(components, *flags, frozenset(own), always, for_building, packages, number)

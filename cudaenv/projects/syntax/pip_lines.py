@@ -73,9 +73,6 @@ class PipLines:
     def hashed(self) -> list[Requirement]:
         return [d for d in (*self.dependencies, *self.constraints) if d.hashes]
 
-    def hashed_lines(self, name: str) -> list[str]:
-        return [d.line.text for d in self.hashed if d.name == name]
-
     def add_locked(self, lines: Iterable[Line]) -> None:
         for line in lines:
             self.locked_lines.append(line.text)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from cudaenv.environments.pip_settings import TRUE
+from cudaenv.environments.uv_settings import TRUE
 from cudaenv.projects.requirement import Line
 from cudaenv.projects.syntax.install_commands import Argument
 

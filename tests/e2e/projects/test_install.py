@@ -8,12 +8,12 @@ import sys
 import pytest
 import uv
 
-from tests.support import material, small_packages
-from tests.support.machine import Machine, snapshot
+from tests.support import locks, material, small_packages
+from tests.support.machine import snapshot
 from tests.support.small_packages import installed
 from tests.support.small_wheels import PYTHON, WheelIndex, unbuildable, wheel
 from tests.support.standins import write
-from tests.support.syncing import prepared, project, site, wheels
+from tests.support.syncing import project, site, wheels
 
 # Like the real one, it computes with NumPy 1 and not with NumPy 2.
 TORCH = """
@@ -69,14 +69,15 @@ def synced_anew(machine, folder):
     machine("sync", folder)
 
 
-def test_with_every_wheel_in_the_cache_the_index_is_read_once(user, index):
+def test_a_wheel_in_the_cache_is_not_downloaded_again(user, index):
     index.caching = "no-cache"
     folder = project(user, "branch")
     user("sync", folder)
+    shutil.rmtree(user.envs / "paper")
     index.asked.clear()
-    synced_anew(user, folder)
+    user("sync", folder)
     assert wheels(user) == ["branch-1.0", "leaf-3.0"]
-    assert index.asked.count("/simple/leaf/") == 1
+    assert index.asked and not [path for path in index.asked if path.endswith(".whl")]
 
 
 def test_the_cache_does_not_hide_an_index_that_forbids_caching(user, index):
@@ -95,12 +96,12 @@ def test_the_packages_of_the_projects_date_are_installed_and_locked_for_a_collea
     user("sync", folder)
     assert wheels(user) == ["branch-1.0", "leaf-2.0"]
     lock = (folder / "cudaenv.lock").read_text()
-    assert "as-of: '2022-01-01'" in lock and "- leaf==2.0" in lock and "- tool=2=0" in lock
+    assert "as-of: '2022-01-01'" in lock and locks.wheels(folder) == wheels(user)
     assert not any(private in lock for private in (str(user.root), "secret", "127.0.0.1"))
     index.is_broken = True
     assert not user("sync", folder, "--json", env={"CUDAENV_CONDA": "/bin/false"}).json["updated"]
     index.is_broken = False
-    other = prepared(Machine(user.root / "colleague"), index)
+    other = locks.colleague(user, index)
     small_packages.publish(other.root / "channel", "tool", "3")
     index.add("leaf", "2.1", "2021-07-01")
     clone = shutil.copytree(folder, other.home / "clone", ignore=shutil.ignore_patterns(".git"))
@@ -111,18 +112,18 @@ def test_the_packages_of_the_projects_date_are_installed_and_locked_for_a_collea
     assert "list of packages has changed" in user.fails("sync", project(user, "leaf"), "--locked")
 
 
-def test_an_existing_environment_is_downgraded_only_when_that_is_asked(user):
+def test_a_version_stays_while_it_fits_and_follows_a_pulled_lock_or_another_date(user, index):
     folder = project(user, "leaf")
     user("sync", folder)
+    index.add("leaf", "4.0", "2025-02-01")
+    small_packages.publish(user.root / "channel", "python", f"{PYTHON}.1")
     user("sync", project(user, "leaf", "branch", day="2020-01-01"))
-    assert "leaf-3.0" in wheels(user)
-    lock = folder / "cudaenv.lock"
-    write(lock, lock.read_text().replace("leaf==3.0", "leaf==2.0"))  # as after a pull
-    assert "leaf: locked 2.0, installed 3.0" in user.fails("sync", folder)
-    user("sync", folder, "--locked")
-    assert "leaf-2.0" in wheels(user)
-    user("sync", folder, "--as-of", "2020-01-01")
-    assert "leaf-1.0" in wheels(user) and "leaf==1.0" in lock.read_text()
+    assert "leaf-3.0" in wheels(user) and locks.packages(folder)["python"] == f"{PYTHON}.0"
+    pulled = locks.text(folder)
+    user("sync", folder, "--as-of", "2020-01-01", "--python", f"{PYTHON}.0")
+    assert wheels(user) == locks.wheels(folder) == ["branch-1.0", "leaf-1.0"]
+    write(folder / "cudaenv.lock", pulled)
+    assert " - leaf==1.0\n + leaf==3.0" in user("sync", folder).err
 
 
 def test_a_project_that_the_first_release_locked_keeps_todays_packages(user):
@@ -131,7 +132,7 @@ def test_a_project_that_the_first_release_locked_keeps_todays_packages(user):
     user("sync", folder)
     assert wheels(user) == ["leaf-3.0"] and (folder / "cudaenv.lock").read_text() == OLD
     user("lock", folder)
-    assert "leaf==3.0" in (folder / "cudaenv.lock").read_text()
+    assert locks.wheels(folder) == ["leaf-3.0"]
 
 
 def test_the_date_moves_up_to_a_release_that_a_line_needs_unless_it_was_given(user):

@@ -69,7 +69,7 @@ def paused_script(machine):
 
 @pytest.mark.parametrize(
     ("conda", "moment"),
-    [("conda", "pre-unlink"), ("conda", "post-link"), ("micromamba", "post-link")],
+    [("conda", "pre-unlink"), material.slow("conda", "post-link"), ("micromamba", "post-link")],
 )
 def test_ctrl_c_leaves_what_conda_alone_would(machine, conda, moment):
     source = publish_slow(machine, conda)
@@ -89,7 +89,7 @@ def test_ctrl_c_leaves_what_conda_alone_would(machine, conda, moment):
     assert installed(paper) == ["slow-2-0", "tool-2-0"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, material.slow(signal.SIGKILL)])
 def test_a_signal_to_cudaenv_alone_makes_conda_roll_back(machine, number):
     source = publish_slow(machine, "conda")
     paper = machine.envs / "paper"
@@ -123,7 +123,7 @@ def test_a_sync_that_was_cut_short_is_not_finished_when_the_file_is_changed_back
     assert set(packaged_files(machine.envs / "paper")) >= set(before)
 
 
-@pytest.mark.parametrize("conda", ["conda", "micromamba"])
+@pytest.mark.parametrize("conda", [material.slow("conda"), "micromamba"])
 def test_a_package_that_a_kill_left_half_removed_is_installed_again(machine, conda):
     source = publish_slow(machine, conda)
     publish(machine.root / "channel", "other")
@@ -140,7 +140,7 @@ def test_a_package_that_a_kill_left_half_removed_is_installed_again(machine, con
     assert (paper / "share/tool").exists() and not (paper / "share/other").exists()
 
 
-@pytest.mark.parametrize("conda", ["conda", "micromamba"])
+@pytest.mark.parametrize("conda", [material.slow("conda"), "micromamba"])
 def test_a_first_sync_goes_on_after_ctrl_c(machine, conda):
     folder = project(machine, "slow=1", more=publish_slow(machine, conda))
     terminal = paused_at(machine, "post-link", [*machine.program, "sync", folder])

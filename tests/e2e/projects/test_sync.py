@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import material, packers, standins
 from tests.support.machine import REPOSITORY, Machine, snapshot
+from tests.support.small_packages import installed
 from tests.support.standins import write
 
 EXAMPLES = REPOSITORY / "environment-examples"
@@ -29,10 +30,10 @@ def test_sync_makes_updates_and_then_calls_no_conda(lab, project, conda):
     text = FILE.replace("tzdata", "ca-certificates") + "variables: {GREETING: 'a $b'}\n"
     write(project / "environment.yml", text)
     assert lab("sync", "--json", cwd=project).json["updated"]
-    assert len(list((lab.envs / "paper/conda-meta").glob("[tc]*.json"))) == 2
+    assert [name[:2] for name in installed(lab.envs / "paper")] == ["ca"]
     assert lab.sh("paper", 'echo "$GREETING"') == "a $b"
     lock = (project / "cudaenv.lock").read_text()
-    assert "- ca-certificates=" in lock
+    assert "name: ca-certificates" in lock
     before = snapshot(lab.envs / "paper/etc")
     lab("sync", project, env={"CUDAENV_CONDA": "/bin/false"})
     assert snapshot(lab.envs / "paper/etc") == before

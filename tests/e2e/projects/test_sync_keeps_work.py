@@ -16,6 +16,7 @@ def library(machine, version="1"):
     return projects.commit(machine.root / "lib", "2020-01-01", source_tree("mylib", version))
 
 
+@pytest.mark.real  # it downloads two Pythons
 def test_a_venv_whose_python_had_an_update_is_kept(machine, index):
     base = machine.root / "base"
     material.create(base, ["python=3.12.3"])
@@ -139,7 +140,7 @@ def test_mamba_removes_a_package_of_the_users_only_after_a_question(machine):
     folder = small_packages.project(machine, "tool=2")
     assert "would remove mine, which you installed" in machine.fails("sync", folder)
     assert installed(paper) == ["mine-1-0", "tool-1-0"] and machine.findings("paper") == {}
-    assert "mine=1=0 -> removed" in machine("sync", folder, "--yes").err
+    assert " - mine=1=0" in machine("sync", folder, "--yes").err
 
 
 def test_the_doctors_fix_of_a_binding_changes_no_package(user, index):

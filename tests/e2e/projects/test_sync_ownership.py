@@ -15,7 +15,7 @@ from tests.support.standins import write
 from tests.support.syncing import by_hand, imported, project, run_uv, uv_project, wheels
 from tests.support.terminal import Terminal
 
-CONDAS = ["conda", "micromamba"]
+CONDAS = [material.slow("conda"), "micromamba"]
 
 
 def made_by_hand(user, index):
@@ -43,13 +43,13 @@ def test_yes_does_not_change_the_python_of_an_environment_of_that_name(user, ind
         (["leaf==1.0"], "", "leaf 2.0 -> 1.0", {}),
         (["picky"], "", "leaf 2.0 -> 3.0", {}),
         (["six"], "tool=2", "tool=1=0 -> tool=2=0", {}),
-        (["six"], "leaf", "leaf 2.0 (pip) -> leaf=9=0", {}),
-        (["picky"], "", "pip cannot say beforehand", {"PIP_UPGRADE": "1"}),
+        (["six"], "leaf", "leaf 2.0 -> conda's", {}),
+        (["picky"], "", "leaf 2.0 -> 3.0", {"PIP_UPGRADE": "1"}),
     ],
 )
 def test_a_change_to_any_package_takes_prefix(user, index, lines, conda, change, settings):
     index.add("picky", "1", "2025-02-01", requires=["leaf>2"])
-    publish(user.root / "channel", "leaf", "9")
+    publish(user.root / "channel", "leaf", "9", depends=["python"])
     prefix, folder = made_by_hand(user, index), project(user, *lines, conda=conda)
     before = snapshot(prefix)
     said = user.fails("sync", folder, "--yes", env=settings)
@@ -60,7 +60,10 @@ def test_a_change_to_any_package_takes_prefix(user, index, lines, conda, change,
 
 def test_yes_takes_an_environment_over_where_packages_are_only_added(user, index):
     publish(user.root / "channel", "other")
-    prefix, folder = made_by_hand(user, index), project(user, "branch", conda="tool, other")
+    prefix, folder = (
+        made_by_hand(user, index),
+        project(user, "branch", "leaf<3", conda="tool=1, other"),
+    )
     assert "None of its packages would change" in user.fails("sync", folder)
     user("sync", folder, "--yes")
     assert wheels(user) == ["branch-1.0", "leaf-2.0"] and "tool-1-0" in installed(prefix)
@@ -137,9 +140,9 @@ def test_a_project_that_was_moved_gets_its_environment_back(machine):
 def test_of_two_syncs_that_need_condas_cache_one_waits(machine, conda):
     busy, overlap = machine.root / "busy", machine.root / "overlap"
     script = f"""#!/bin/sh
-test "$1" = install || exec {material.program(conda)} "$@"
+case "$*" in [!i]* | info*) exec {material.program(conda)} "$@";; esac
 mkdir {busy} || touch {overlap}
-sleep 2; {material.program(conda)} "$@"; code=$?
+sleep 1; {material.program(conda)} "$@"; code=$?
 rmdir {busy}; exit $code
 """
     small_packages.channel_for(machine, write(machine.root / f"wrapped/{conda}", script, 0o755))

@@ -10,7 +10,7 @@ import pytest
 from tests.support import material, projects, small_packages
 from tests.support.small_wheels import PYTHON, archive_of, source_tree
 from tests.support.standins import write
-from tests.support.syncing import imported, project, site, uv_project, wheels
+from tests.support.syncing import by_hand, imported, project, site, uv_project, wheels
 from tests.support.terminal import wait_until
 
 LARGE = [f"large{number}" for number in range(4)]
@@ -53,7 +53,7 @@ def small_disk(folder, size):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize("kind", ["new", "in use", "with pip", "venv"])
+@pytest.mark.parametrize("kind", ["new", "in use", *map(material.slow, ("with pip", "venv"))])
 def test_a_full_disk_is_an_error_and_the_next_sync_makes_it_whole(user, index, kind):
     def asking_for(*lines):
         return uv_project(user, index, *lines) if kind == "venv" else project(user, *lines)
@@ -72,7 +72,7 @@ def test_a_full_disk_is_an_error_and_the_next_sync_makes_it_whole(user, index, k
         assert count_whole(prefix) == FILES * len(LARGE)
 
 
-@pytest.mark.parametrize("conda", ["conda", "micromamba"])
+@pytest.mark.parametrize("conda", [material.slow("conda"), "micromamba"])
 def test_so_is_a_disk_that_conda_fills(machine, conda):
     channel = small_packages.channel_for(machine, material.program(conda))
     files = {f"lib/python3/site-packages/large_0/m{n}.py": "#" * 2000 for n in range(FILES)}
@@ -113,24 +113,26 @@ def test_a_package_that_a_signal_left_half_written_is_made_whole(user, index, ki
     assert count_whole(prefix) == FILES * len(LARGE) and user.findings(prefix) == {}
 
 
-def test_half_a_package_that_is_no_longer_needed_goes_and_the_users_own_stay(user):
-    user("sync", project(user, "leaf", "six"))
+def test_half_a_package_that_is_no_longer_needed_goes_and_the_users_own_stay(user, index):
+    user("sync", project(user, "leaf"))
+    by_hand(user, user.envs / "paper", "install", "--index", index.url, "six")
     (site(user) / "six/__init__.py").unlink()  # the user's own doing
     folder = project(user, "leaf", *LARGE)
     stopped_when(user, lambda: any(site(user).glob("large*-info/RECORD")), signal.SIGKILL, folder)
     assert_unfinished(user, user.envs / "paper")
     user("sync", project(user, "leaf"))
-    for name in (wheel.partition("-")[0] for wheel in wheels(user) if "large" in wheel):
-        assert len(list(site(user).glob(f"{name}_*/m*.py"))) == FILES
-    assert "six-1.0" in wheels(user) and user.findings("paper") == {}
+    assert wheels(user) == ["leaf-3.0", "six-1.0"] and user.findings("paper") == {}
 
 
+@pytest.mark.real  # it downloads two Pythons
 def test_a_change_of_python_that_is_stopped_is_known_to_be_unfinished(user, index):
     """With two real Pythons."""
     user.variables["CONDA_PKGS_DIRS"] = material.conda_variables()["CONDA_PKGS_DIRS"]
     (user.root / "site.yml").unlink()
     pause, paused = user.root / "pause", user.root / "paused"
-    waiting = f"import time\nwhile os.path.exists('{pause}'): open('{paused}', 'w'); time.sleep(.1)"
+    waiting = f"""import time
+while os.path.exists('{pause}') and os.environ['CONDA_PREFIX'].endswith('paper'):
+    open('{paused}', 'w'), time.sleep(.1)"""
     index.add_file("slow", *archive_of("slow", "1", source_tree("slow", "1", waiting)), None)
     folder, prefix = (
         write(user.home / "paper/requirements.txt", "slow\nleaf\n").parent,
@@ -144,8 +146,12 @@ def test_a_change_of_python_that_is_stopped_is_known_to_be_unfinished(user, inde
     assert_unfinished(user, prefix)
     assert_finished_by_the_doctors_fix(user, prefix)
     assert user.sh("paper", "python -c 'import slow, leaf' && python -V").startswith("Python 3.7")
+    by_hand(user, prefix, "install", "--index", index.url, "six")
     said = user("sync", folder, "--python", "3.8").err
-    assert f"They stay in {prefix}/lib/python3.7" in said and imported(user, prefix, "slow") == "1"
+    assert f"six\nThey stay in {prefix}/lib/python3.7" in said and imported(user, prefix, "slow")
+    assert [path.name for path in prefix.glob("lib/python3.7/*/[sl]*-info")] == [
+        "six-1.0.dist-info"
+    ]
 
 
 def test_a_failure_that_was_undone_leaves_a_healthy_environment(user):

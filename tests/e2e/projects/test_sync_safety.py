@@ -10,9 +10,9 @@ import pytest
 from tests.support import material, small_packages
 from tests.support.machine import snapshot
 from tests.support.small_packages import installed, project
-from tests.support.standins import link, write
+from tests.support.standins import write
 
-CONDAS = ["conda", "micromamba"]
+CONDAS = [material.slow("conda"), "micromamba"]
 # Asks real conda which of its places it reads, with the variables of the test's machine.
 SEARCH_PATH = "from conda.base.constants import SEARCH_PATH; print(*SEARCH_PATH)"
 
@@ -195,23 +195,17 @@ def build_wheel(folder, *_, **__):
 
 
 def test_pip_runs_in_the_files_folder_and_touches_only_the_environment(machine):
-    small_packages.channel_for(machine)
-    prefix, python = machine.environment("paper"), material.program("python")
-    for name in ("python-3.12-0", "pip-25-0"):
-        write(prefix / f"conda-meta/{name}.json", "{}")
-    # Not a venv, which pip would keep to by itself: a real Python whose home is this prefix.
-    shutil.copy(python, write(prefix / "bin/python", "", 0o755))
-    real = material.prefix("tools")
-    for path in (*real.glob("lib/*.so*"), *real.glob("lib/python3.12/*")):
-        if path.name != "site-packages":
-            link(prefix / path.relative_to(real), path)
-    link(prefix / "lib/python3.12/site-packages/pip", real / "lib/python3.12/site-packages/pip")
+    """With a real conda Python. In a venv, pip would keep to the environment by itself."""
+    machine.use_conda()
+    prefix, python = machine.envs / "paper", material.program("python")
     theirs = machine.home / "shared"
     package(machine.home / "old", 1)
     machine.call([python, "-m", "pip", "install", "-q", "--target", theirs, "./old"])
     before = snapshot(theirs)
     package(machine.home / "project/sub", 2)
-    write(machine.home / "project/sub/env.yml", "name: paper\ndependencies: [pip: [.]]\n")
+    write(
+        machine.home / "project/sub/env.yml", "name: paper\ndependencies: [python=3.12, pip: [.]]\n"
+    )
     sync = ["sync", machine.home / "project", "--file", "sub/env.yml", "--yes"]
     settings = write(machine.home / ".pip/pip.conf", f"[install]\ntarget = {theirs}\n")
     assert "install outside the environment" in machine.fails(*sync)

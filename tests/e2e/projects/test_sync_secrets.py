@@ -125,7 +125,7 @@ def test_a_secret_is_in_no_output_and_in_none_of_our_files(user, server, form, c
     if conda == "micromamba" and "/t/" in str(FORMS[form]):
         server.secret = ""  # micromamba 2.9 by itself asks for the package with a masked token
     assert_kept(user, folder, "--json", code=0)
-    if " @ " in (folder / "cudaenv.lock").read_text():
+    if "address:" in (folder / "cudaenv.lock").read_text():
         shutil.rmtree(user.envs / "paper")
         assert_kept(user, folder, "--locked", code=0)
     assert "tool" in str([*wheels(user), *small_packages.installed(user.envs / "paper")])
@@ -155,7 +155,7 @@ def test_the_lock_keeps_the_variable_and_each_user_has_a_token(user, server, tok
     folder, server.secret = project(user, f"tool @ {address}"), token
     assert token not in user("sync", folder, "--verbose", env={"TOKEN": token}).err
     lock = (folder / "cudaenv.lock").read_text()
-    assert f"tool @ {address}" in lock
+    assert f"address: {address}" in lock
     user("lock", folder)
     assert (folder / "cudaenv.lock").read_text() == lock
     assert not user("sync", folder, "--locked", "--json").json["updated"]
@@ -169,7 +169,7 @@ def test_a_lock_cannot_send_a_variable_anywhere(user, server):
     user("sync", folder)
     address = server.url.replace("simple", f"${{TOKEN}}/{WHEEL}")
     with (folder / "cudaenv.lock").open("a") as lock:
-        lock.write(f"  - tool @ {address}\n")
+        lock.write(f"  - {{name: tool, address: '{address}', sha256: [{'a' * 64}]}}\n")
     user.fails("sync", folder, "--locked", env={"TOKEN": SECRET})
     assert server.asked == []
 

@@ -54,7 +54,7 @@ def test_the_channel_of_a_spec(spec, channel):
 def test_a_project_with_no_conda_lines_is_read_without_rattler(tmp_path):
     make(tmp_path, {"requirements.txt": "torch>=2"})
     code = (
-        "import pathlib, sys; from cudaenv.workflows import sync_plan;"
-        "sync_plan.make(pathlib.Path(sys.argv[1])); sys.exit('rattler' in sys.modules)"
+        "import pathlib, sys; from cudaenv.sync import plan;"
+        "plan.make(pathlib.Path(sys.argv[1])); sys.exit('rattler' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

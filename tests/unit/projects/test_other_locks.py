@@ -2,6 +2,7 @@
 # ruff: noqa: E501 (one case a line)
 
 import pytest
+from pip._internal.models.index import PyPI
 
 from cudaenv.errors import FormatError
 from cudaenv.projects.syntax import lock_markers
@@ -164,7 +165,7 @@ def test_of_several_locks_one_counts(tmp_path):
 
 
 PYLOCK = pylock(
-    of_pylock("six", "1.12.0", 'index = "https://pypi.org/simple"'),
+    of_pylock("six", "1.12.0", f'index = "{PyPI.simple_url}"'),
     of_pylock("torch", "2.1.0+cu118", 'index = "https://example.org/cu118"', day="2024-06-07"),
     of_pylock("idna", "2.10", "marker = \"python_version < '3.10' and os_name == 'posix'\""),
     of_pylock("colorama", "0.4", "marker = \"os_name == 'nt'\""),

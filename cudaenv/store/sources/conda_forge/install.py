@@ -96,7 +96,8 @@ def install(request: InstallRequest, into: Store, channel: str, console: Console
     with changes.editing(into, console.report):
         chosen = request.locked.packages
         if not chosen:
-            with console.working(f"Asking {conda.name} for {request.label} from {channel}"):
+            doing = f"Asking {conda.name} for {request.label} from {channel}"
+            with console.working(doing), conda.alone_in_cache(console.report):
                 solution = _solve(request, conda, into, channel)
             chosen = tuple(sorted(str(solved.package) for solved in solution))
         for damaged in _damaged(request, chosen, into):

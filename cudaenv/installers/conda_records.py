@@ -1,0 +1,59 @@
+"""The packages of conda's answer to a dry run, each with its channel and hash."""
+
+import glob
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from cudaenv.installers import conda_channels
+from cudaenv.projects.lock.resolution import CondaEntry
+from cudaenv.system import files
+
+Record = dict[str, Any]
+
+
+def of_answer(actions: dict[str, Any], caches: Sequence[Path]) -> list[Record]:
+    """conda states the hash only of what it must download. Its cache has those of the rest."""
+    fetched = {record["name"]: record for record in actions.get("FETCH", [])}
+    records = [fetched.get(link["name"], {}) | link for link in actions.get("LINK", [])]
+    return [record if record.get("sha256") else _with_cached(record, caches) for record in records]
+
+
+def entry_of(record: Record) -> CondaEntry:
+    return CondaEntry(
+        record["name"],
+        record["version"],
+        record["build_string"],
+        conda_channels.name_of(_channel(record)),
+        record.get("sha256") or "",
+        tuple(record.get("depends") or ()),
+    )
+
+
+def _channel(record: Record) -> str:
+    return str(record.get("base_url") or record["url"].rsplit("/", 2)[0])
+
+
+def _with_cached(record: Record, caches: Sequence[Path]) -> Record:
+    for stem in _places(record, caches):
+        with suppress(ValueError, TypeError, OSError):
+            cached = dict(json.loads(files.text_of(f"{stem}/info/repodata_record.json")))
+            if record.get("md5") in (None, cached.get("md5")):
+                sha256 = cached.get("sha256") or files.sha256_of(
+                    stem.with_name(cached.get("fn", ""))
+                )
+                return cached | record | {"sha256": sha256}
+    return record
+
+
+def _places(record: Record, caches: Sequence[Path]) -> Iterator[Path]:
+    """Where it may be unpacked. Later releases of mamba have a folder for each address."""
+    stem = "-".join(record[key] for key in ("name", "version", "build_string"))
+    path = re.sub(r"^/t/[^/]+", "", urlsplit(_channel(record)).path)
+    inner = glob.escape(f"{path}/{record.get('subdir') or record.get('platform')}/{stem}")
+    for cache in caches:
+        yield from (*cache.glob(f"http*/*{inner}"), *cache.glob(f"file{inner}"), cache / stem)

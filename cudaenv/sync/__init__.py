@@ -1,0 +1,1 @@
+"""`sync`: from a project's files to an environment that is bound, tested and locked."""

@@ -1,0 +1,152 @@
+"""The packages of a conda environment: the lock's, or else those of a new resolution."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from cudaenv.binding import switch
+from cudaenv.errors import CudaenvError
+from cudaenv.installers.installed import Installed
+from cudaenv.installers.request import PackageRequest
+from cudaenv.projects.lock import format_3, places, project_lock
+from cudaenv.projects.lock.resolution import CondaEntry, PipEntry, Resolution
+from cudaenv.projects.project import Project
+from cudaenv.projects.syntax import addresses
+from cudaenv.sync import (
+    bind_cuda,
+    checkouts,
+    failures,
+    first_request,
+    loop,
+    outcome,
+    project_environment,
+    resolve,
+    roll_back,
+    takeover,
+)
+from cudaenv.sync.apply import Apply
+from cudaenv.sync.comparison import Comparison
+from cudaenv.sync.outcome import Outcome
+from cudaenv.sync.resolve import Resolver
+from cudaenv.sync.run import SyncRun
+from cudaenv.sync.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class CondaPackages:
+    run: SyncRun
+
+    def unchanged(self) -> Outcome | None:
+        """None if there is something to install."""
+        run, wanted, (there, applied) = self.run, self._settled(), self.run.state.snapshot()
+        is_unrecorded = applied.heading is None  # an earlier release has installed them
+        if wanted is None:
+            is_in_step = is_unrecorded and run.follows_packages and run.plan.allows(there.python)
+            return Outcome(None, [], []) if is_in_step else None
+        now = Comparison(self._request(), wanted, there, applied, run.options.locked, is_unrecorded)
+        changes = now.changes()
+        return Outcome(wanted, [], changes.notes_on_kept) if changes.is_empty else None
+
+    def install(self, open_environment: Callable[[], None], is_users: bool) -> Outcome:
+        run, request, state = self.run, self._request(), self.run.state
+        box = Toolbox(run.project, run.environment, run.console)
+        adopts = is_users or state.applied.heading is None
+        apply = Apply(run, box, open_environment, needs_agreement=is_users, adopts=adopts)
+        was_in_use, was_whole = not self._is_new, not state.is_unfinished
+        binding, whose = switch.previous_binding(run.environment), takeover.problem_of(run)
+        try:
+            resolution, is_resolved = self._settle(request, apply)
+        except CudaenvError as error:
+            left = ""
+            if apply.before and was_in_use:
+                left = roll_back.after(error, run, box, request, apply.before, was_whole)
+            elif apply.needs_agreement and error.message != whose:
+                left = f"{whose}. Nothing in it was changed."
+            error.hint = f"{error.hint}\n{left}".strip("\n")
+            if apply.before:
+                bind_cuda.restore(run, binding)
+            raise
+        now, applied = state.snapshot()
+        before = apply.before.installed if apply.before else now
+        others = (set(now.conda) - set(applied.conda)) | (set(now.pip) - set(applied.stamps))
+        changes = list(outcome.between(before, now, apply.reasons))
+        return Outcome(resolution, changes, apply.kept, is_resolved, sorted(others))
+
+    def _settle(self, request: PackageRequest, apply: Apply) -> tuple[Resolution, bool]:
+        if wanted := self._settled():
+            try:
+                attempt = partial(apply.to, wanted=wanted, follows_lock=True)
+                loop.until_it_works(attempt, request, apply.box, follows_lock=True)
+                return wanted, False
+            except failures.UnusableLockError as error:
+                if self.run.options.locked:
+                    raise
+                self.run.console.report(f"cudaenv.lock will be written again: {error.message}")
+        resolver = Resolver(self.run.plan, apply.box)
+
+        def resolve_and_apply(request: PackageRequest) -> Resolution:
+            resolution = resolver.resolve(request)
+            apply.to(request, resolution, follows_lock=False)
+            return resolution
+
+        return loop.until_it_works(resolve_and_apply, request, apply.box), True
+
+    def _settled(self) -> Resolution | None:
+        """What needs no solve: the lock's packages, or for a lock with none, the last sync's."""
+        run, locked = self.run, self.run.lock and self.run.lock.packages
+        if not run.follows_packages:
+            return None
+        if locked and locked.lists_packages:
+            return locked
+        last = run.state.applied.resolution
+        if last is None or run.state.record.inputs != run.project.digest:
+            return None
+        fits = last.inputs == format_3.inputs_of(run.project) and run.plan.allows(last.python)
+        return last if fits else None
+
+    @property
+    def _is_new(self) -> bool:
+        environment = self.run.environment
+        return self.run.state.record.is_new or not environment.recognises(environment.prefix)
+
+    def _request(self) -> PackageRequest:
+        return first_request.of(self.run.plan, earlier_of(self.run), self._is_new)
+
+
+def earlier_of(run: SyncRun) -> Resolution | None:
+    """The versions to keep. What an earlier format of the lock omits, its environment shows."""
+    lock = run.lock
+    locked = lock.packages if lock and lock.packages and lock.packages.lists_packages else None
+    if lock is None or (locked and lock.format == project_lock.FORMAT):
+        return locked
+    if not project_environment.is_own(run.project, run.environment):
+        return locked
+    there, applied = run.state.snapshot()
+    earlier = locked or applied.resolution or _as_installed(run, there)
+    commits = tuple(_installed_commits(run.project, there, lock.is_for(run.project)))
+    return replace(earlier, pip=(*earlier.pip, *commits))
+
+
+def _as_installed(run: SyncRun, there: Installed) -> Resolution:
+    return replace(
+        resolve.heading(run.plan, None),
+        python=there.python,
+        conda=tuple(CondaEntry(*package) for package in there.conda.values()),
+        pip=tuple(PipEntry(p.name, p.version) for p in there.pip.values() if not p.url),
+    )
+
+
+def _installed_commits(
+    project: Project, there: Installed, is_unchanged: bool
+) -> Iterator[PipEntry]:
+    """A line that names a branch or a tag may have named another when it was installed."""
+    for line in first_request.pip_lines_of(project)[0]:
+        if "git+" not in line.address or (addresses.revision_in(line.address) and not is_unchanged):
+            continue
+        for package in there.pip.values():
+            folder = package.folder if line.is_editable and package.name == line.name else None
+            commit = package.commit if package.is_from(line.address) else ""
+            if commit := checkouts.commit_of(folder) if folder else commit:
+                yield PipEntry(
+                    package.name, package.version, "", places.label(line.address), commit
+                )

@@ -1,0 +1,254 @@
+"""From a project's files and the options to the request that a sync begins with."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from cudaenv.catalog import cuda, packages, release_dates
+from cudaenv.installers import index_order, torch_index
+from cudaenv.installers.conda import CUDA_VARIABLE
+from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, Build, PackageRequest
+from cudaenv.machine import host
+from cudaenv.projects import python_package, ranges
+from cudaenv.projects.infer import project_python
+from cudaenv.projects.lock import places
+from cudaenv.projects.lock.resolution import Resolution
+from cudaenv.projects.project import Project
+from cudaenv.projects.requirement import Line, Requirement, added
+from cudaenv.projects.source_packages import SourcePackage
+from cudaenv.projects.syntax import addresses, pip_lines
+from cudaenv.sync.plan import SyncPlan
+from cudaenv.sync.repairs import dates
+from cudaenv.system import files
+from cudaenv.versions import Version
+
+# pip builds with the environment's setuptools. These releases removed what older projects use.
+_SETUPTOOLS_BEFORE = {date(2024, 5, 21): "<70", date(2025, 4, 27): "<80"}
+_BUILD_OPTION = re.compile(r"\s(--(?:(?:install|global)-option|config-settings)\b.*)")
+
+
+def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageRequest:
+    """`earlier` is what the project had. `is_new`: nobody has worked in its environment yet."""
+    project, python, day = plan.project, plan.python, plan.date.day
+    wanted, other_lines = pip_lines_of(project)
+    builds = list(_builds(project, wanted))
+    built = {build.requirement for build in builds}
+    indexes = [*project.pip.declared, *index_order.indexes_in(_index_lines(project))]
+    request = PackageRequest(
+        requirements=tuple(requirement for requirement in wanted if requirement not in built),
+        builds=tuple(builds),
+        constraints=tuple(project.pip.constraints),
+        overrides=tuple(_overrides(project, wanted)),
+        other_lines=tuple(other_lines),
+        hashes=project.lock.hashes if project.lock else {},
+        commits=_commits(project, wanted, earlier),
+        channels=tuple(line.text for line in project.channels if line.text != "nodefaults"),
+        uses_own_channels=bool(project.conda)
+        and all(line.text != "nodefaults" for line in project.channels),
+        conda_cuda=_cuda_for_conda(plan),
+        wants_gpu_builds=bool(plan.cuda.claims or plan.cuda.cuda) and not _is_cpu_only(project),
+        indexes=tuple(index for index in dict.fromkeys(indexes) if _is_usable(index.url)),
+        python=python and python.version.series,
+        pythons=tuple(_allowed_pythons(project)),
+        may_change_python=is_new and python is not None and not plan.is_python_stated,
+        day=day,
+        is_day_given=plan.date.is_explicit,
+        any_day=frozenset(
+            r.name for r in (*wanted, *project.pip.constraints) if _is_chosen(r, project)
+        ),
+    )
+    request = replace(request, requirements=(*_conda_lines(plan, request), *request.requirements))
+    request = request.limited([*dates.limits_at(project.conda, day), *_setuptools_limit(request)])
+    return replace(request, kept=_still_fitting(earlier, request))
+
+
+def skipped_lines(project: Project) -> list[Line]:
+    """Those that name PyTorch's index, if a setting says that it is not to be used."""
+    lines = (*project.pip.indexes, *project.pip.entries)
+    return [line for line in dict.fromkeys(lines) if not _is_usable(line.text)]
+
+
+def _is_chosen(pin: Requirement, project: Project) -> bool:
+    """By another tool's lock, or as a build such as +cu113, whose index has wrong dates or none."""
+    is_of_lock = project.lock is not None and pin.line.path == project.lock.path
+    return pin.is_exact and (is_of_lock or bool(pin.build))
+
+
+def _is_usable(text: str) -> bool:
+    return not (torch_index.is_named_in(text) and torch_index.is_switched_off())
+
+
+def _index_lines(project: Project) -> list[str]:
+    return [line.text for line in project.pip.indexes if not line.index]
+
+
+def pip_lines_of(project: Project) -> tuple[list[Requirement], list[str]]:
+    """The requirements, and the other lines."""
+    pip = project.pip
+    wanted: list[Requirement] = []
+    others: list[str] = []
+    for line in (line for line in pip.entries if not line.index):
+        parts = index_order.without_indexes([line.text])
+        try:
+            requirement = pip_lines.requirement_in(line)
+        except ValueError:
+            others += parts
+            continue
+        wanted += filter(None, [requirement])
+        others += (part for part in parts if _is_option(part) and not requirement)
+        others += (f"--trusted-host {name}" for name in index_order.trusted_hosts(parts[1:]))
+    options = index_order.without_indexes(pip.constraint_lines)
+    # What the packages in the project's folders require is installed before they are built.
+    wanted = [r for r in dict.fromkeys([*wanted, *pip.dependencies]) if _is_usable(r.address)]
+    return wanted, list(filter(_is_usable, [*others, *filter(_is_option, options)]))
+
+
+def _is_option(text: str) -> bool:
+    """Constraints files are read already, and hashes are always required."""
+    is_read = text.startswith(("-c", "--constraint")) and "://" not in text
+    return text.startswith("-") and not is_read and not re.match("-e|--editable|--require-h", text)
+
+
+def _builds(project: Project, wanted: list[Requirement]) -> Iterator[Build]:
+    known = {package.line: package for package in project.source_packages if package.is_listed}
+    for requirement in wanted:
+        address, options = requirement.address, _BUILD_OPTION.findall(requirement.line.text)
+        name = requirement.name or addresses.name_in(address)
+        plain = Build(requirement, name, in_environment=bool(options), options="".join(options))
+        if requirement.line in known:
+            yield _build_of(known[requirement.line], plain)
+        elif (
+            requirement.is_editable
+            or options
+            or not plain.is_lockable
+            or (requirement.from_source and not requirement.with_dependencies)
+        ):
+            yield plain
+    for own in (package for package in project.source_packages if not package.is_listed):
+        address = own.text.removeprefix("-e ")
+        requirement = Requirement(own.line, "", from_source=True, address=address, is_editable=True)
+        # A user who has named another file may not need it.
+        is_optional = project.is_file_named and can_do_without(project, own.compiles_cuda)
+        yield _build_of(own, Build(requirement, own.name, is_listed=False, is_optional=is_optional))
+
+
+def can_do_without(project: Project, compiles_cuda: bool) -> bool:
+    """Whether the code can run from its folder, if the project's own package is not installed."""
+    is_package_file = project.file and project.file.name in python_package.FILES
+    return not compiles_cuda and not is_package_file
+
+
+def _build_of(package: SourcePackage, plain: Build) -> Build:
+    return replace(
+        plain,
+        name=package.name or plain.name,
+        folder=package.folder,
+        in_environment=plain.in_environment or package.needs_framework,
+        compiles_cuda=package.compiles_cuda,
+        tools=package.build_requires,
+        files=_digest_of_package(package.folder) if package.folder else "",
+    )
+
+
+def _digest_of_package(folder: Path) -> str:
+    texts = [files.text_of(folder / name) for name in python_package.FILES]
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()
+
+
+def _overrides(project: Project, wanted: list[Requirement]) -> Iterator[Requirement]:
+    texts = list(project.pip.override_lines)
+    with_address = {requirement.name for requirement in wanted if requirement.address}
+    if project.lock:
+        texts += (
+            f"{n} @ {url}" for n, url in project.lock.addresses.items() if n not in with_address
+        )
+    for text in texts:
+        try:
+            yield from filter(None, [pip_lines.requirement_in(Line.in_no_file(text))])
+        except ValueError:
+            yield added(text)  # uv will judge it
+
+
+def _commits(
+    project: Project, wanted: list[Requirement], earlier: Resolution | None
+) -> dict[str, str]:
+    """By the address that a line has, the commit that a lock has for it."""
+    found = {}
+    for entry in (entry for entry in (earlier.pip if earlier else ()) if entry.commit):
+        # Format 2 has the commit in the address.
+        is_in_address = not entry.version and addresses.revision_in(entry.address) == entry.commit
+        found[addresses.at_revision(entry.address, "") if is_in_address else entry.address] = (
+            entry.commit
+        )
+    for requirement in wanted if project.lock else ():
+        locked = project.lock.addresses.get(requirement.name, "") if project.lock else ""
+        if requirement.address and (commit := addresses.revision_in(locked)):
+            found[places.label(requirement.address)] = commit
+    return found
+
+
+def _conda_lines(plan: SyncPlan, request: PackageRequest) -> list[Requirement]:
+    lines, python = list(plan.project.conda), plan.python
+    if python and python.spec not in (requirement.text for requirement in lines):
+        if python.is_explicit:
+            lines = [requirement for requirement in lines if requirement.name != "python"]
+        version = python.version if python.is_explicit else python.version.series
+        lines.append(added("python", f"={version}", python.reason, by_conda=True))
+    if request.uses_pip:
+        missing = {"python", "pip"} - {requirement.name for requirement in lines}
+        lines += (added(name, "", "pip's lines need it", by_conda=True) for name in sorted(missing))
+    return lines
+
+
+def _allowed_pythons(project: Project) -> Iterator[Version]:
+    limits = [*project.python_limits, *(r for r in project.conda if r.name == "python")]
+    for release in release_dates.pythons():
+        fits = all(project_python.allows(limit, release.version) for limit in limits)
+        if fits and release.version >= OLDEST_PYTHON_FOR_UV:
+            yield release.version
+
+
+def _setuptools_limit(request: PackageRequest) -> list[Requirement]:
+    stated = [r for r in (*request.conda, *request.all_pip) if r.name == "setuptools"]
+    bounds = [b for since, b in _SETUPTOOLS_BEFORE.items() if request.day and request.day < since]
+    bounds = bounds[:1] if request.uses_pip and not stated else []
+    return [added("setuptools", b, "later ones cannot build old packages", True) for b in bounds]
+
+
+def _still_fitting(earlier: Resolution | None, request: PackageRequest) -> Resolution | None:
+    if earlier is None or earlier.machine != os.uname().machine:
+        return None
+    if request.is_day_given and request.day != earlier.day:
+        return None
+    if request.python and earlier.python and earlier.python.series != request.python:
+        return dates.for_another_python(earlier)
+    fitting = (e for e in earlier.conda if _all_allow(request.conda, e.name, e.version))
+    return replace(earlier, conda=tuple(fitting))
+
+
+def _all_allow(requirements: Iterable[Requirement], name: str, version: str) -> bool:
+    """A line that names a build needs no help to keep it."""
+    return all(ranges.allows(r, version) and not r.build for r in requirements if r.name == name)
+
+
+def _is_cpu_only(project: Project) -> bool:
+    return os.environ.get(CUDA_VARIABLE) == "" or any(r.name == "cpuonly" for r in project.conda)
+
+
+def _cuda_for_conda(plan: SyncPlan) -> str | None:
+    """With no driver to go by, conda refuses GPU builds, or takes CPU builds in silence."""
+    has_gpu_builds = any(
+        "cpu" not in r.build and ("cuda" in r.build or packages.has_gpu_builds(r.name))
+        for r in plan.project.conda
+    )
+    if not has_gpu_builds or _is_cpu_only(plan.project):
+        return None
+    if CUDA_VARIABLE in os.environ or host.driver_version():
+        return None
+    wanted = plan.cuda.cuda
+    releases = cuda.matching(wanted) if wanted else list(cuda.releases())
+    return str(releases[-1].version.series if releases else wanted)

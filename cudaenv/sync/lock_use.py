@@ -1,0 +1,70 @@
+"""Which parts of its lock a sync follows."""
+
+from dataclasses import replace
+
+from cudaenv.binding import switch
+from cudaenv.doctor.facts import binding_state
+from cudaenv.errors import CudaenvError
+from cudaenv.projects.lock import project_lock
+from cudaenv.projects.lock.project_lock import ProjectLock
+from cudaenv.projects.lock.resolution import Options
+from cudaenv.sync import bind_cuda, locked_binding, outdated, state
+from cudaenv.sync.outdated import Part, Reason
+from cudaenv.sync.run import SyncRun
+
+
+def decided(run: SyncRun, lock: ProjectLock) -> SyncRun:
+    reasons = outdated.reasons(lock, run.plan)
+    if reasons and run.options.locked:
+        lines = [reason.text for reason in reasons if reason.part is reasons[0].part]
+        lines.append("To write a new lock, run the command without --locked.")
+        raise CudaenvError("cudaenv.lock no longer matches the project's files", "\n".join(lines))
+    if not run.options.locked:
+        reasons += _reasons_of_plain_sync(run, lock)
+    if not reasons:
+        return replace(run, follows_binding=True, follows_packages=True)
+    run.console.report(f"cudaenv.lock will be written again: {reasons[0].text}")
+    parts = {reason.part for reason in reasons}
+    # With other packages, the environment's own CUDA or the nvcc that fits may be another.
+    is_by_packages = lock.own or lock.build_only or not lock.components
+    # An earlier format has no hashes, so a new lock takes a new solve, which keeps its versions.
+    has_hashes = lock.format == project_lock.FORMAT
+    return replace(
+        run,
+        follows_binding=Part.BINDING not in parts and not is_by_packages,
+        follows_packages=Part.PACKAGES not in parts and has_hashes,
+    )
+
+
+def _reasons_of_plain_sync(run: SyncRun, lock: ProjectLock) -> list[Reason]:
+    has_options = run.plan.options != Options() and run.project.lists_packages
+    if has_options and lock.format < project_lock.FORMAT:
+        return [Reason(Part.PACKAGES, "it is of an earlier format, which cannot remember options")]
+    # The lock alone cannot show that a line was removed, or that a path is another one. One that
+    # has changed as well, as after a pull, is taken to go with the new settings.
+    is_as_before = run.state.record.settings in (None, state.settings_of(run.project))
+    if is_as_before or lock.differences(switch.previous_binding(run.environment)):
+        return []
+    return [Reason(Part.BINDING, "cudaenv.yml has changed since the last sync")]
+
+
+def is_bound_as_locked(run: SyncRun) -> bool:
+    """And the lock itself needs no change."""
+    lock, project, settings = run.locked_binding, run.project, run.state.record.settings
+    if lock is None or has_other_options(run):
+        return False
+    found = binding_state.inspect(run.environment)
+    if found.is_broken or found.damage or lock.differences(found.binding):
+        return False
+    if found.binding and found.binding.request.gpus != bind_cuda.gpus_of(run):
+        return False
+    if settings is None:  # the first release did not record them, and the lock omits these
+        return not (
+            locked_binding.paths_in(project.settings) or "prepend-bin" in project.flag_lines
+        )
+    return settings == state.settings_of(project)
+
+
+def has_other_options(run: SyncRun) -> bool:
+    locked = run.lock.packages if run.lock else None
+    return locked is not None and not run.options.locked and locked.options != run.plan.options

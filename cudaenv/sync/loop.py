@@ -1,0 +1,48 @@
+"""The one loop that tries repairs."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from cudaenv.installers.failure import NotAsAskedError
+from cudaenv.installers.request import PackageRequest
+from cudaenv.sync import failures
+from cudaenv.sync.repairs import registry
+from cudaenv.sync.resolve import IndexLookUp
+from cudaenv.sync.toolbox import Toolbox
+
+_log = logging.getLogger(__name__)
+
+MOST_TRIES = 40
+# After this, no new try begins. One that has begun may compile for longer.
+MOST_SECONDS = 3600
+
+_Result = TypeVar("_Result")
+
+
+def until_it_works(
+    attempt: Callable[[PackageRequest], _Result],
+    request: PackageRequest,
+    box: Toolbox,
+    follows_lock: bool = False,
+) -> _Result:
+    """Raises the explanation of the failure that no repair mends."""
+    deadline, tries = time.monotonic() + MOST_SECONDS, 0
+    while True:
+        try:
+            return attempt(request)
+        except NotAsAskedError as error:
+            found = error.failures
+        tries += 1
+        if tries == MOST_TRIES or time.monotonic() > deadline:
+            raise failures.given_up(found[0], tries)
+        for failure in found:
+            _log.debug("%s, %s: %s", failure.stage.name, failure.trouble.name, failure.packages)
+            look_up = IndexLookUp(box, request)
+            repaired = registry.repair(failure, request, look_up, follows_lock)
+            if repaired is None:
+                raise failures.explained(failure, request, box, look_up, follows_lock)
+            request = repaired.request
+            if repaired.reason:
+                box.console.report(repaired.reason)

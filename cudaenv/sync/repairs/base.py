@@ -1,0 +1,33 @@
+"""What a repair is."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import NamedTuple, Protocol
+
+from cudaenv.environments.indexes import Index
+from cudaenv.installers.failure import Failure
+from cudaenv.installers.request import PackageRequest
+from cudaenv.versions import Version
+
+
+class LookUp(Protocol):
+    """What the indexes have. `text` is one requirement."""
+
+    def indexes(self) -> Sequence[Index]:
+        """The project's and the user's."""
+
+    def exists(self, text: str, python: Version, as_wheel: bool) -> bool: ...
+
+    def first_day(self, text: str, python: Version) -> date | None:
+        """When the lowest release that it allows was uploaded."""
+
+    def release_at(self, name: str, day: date, python: Version) -> str:
+        """The newest that the default index had then. Empty if there is none."""
+
+
+class Repaired(NamedTuple):
+    request: PackageRequest
+    reason: str = ""  # for the user; empty for a change that is no news
+
+
+Repair = Callable[[Failure, PackageRequest, LookUp], Repaired | None]
