@@ -7,7 +7,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import uv
+
 from benchmarks.measure import Job, Pair
+from cudaenv.projects.lock import project_lock
 from tests.support import material, shells
 from tests.support.machine import CUDAENV, REPOSITORY, Machine
 from tests.support.standins import write
@@ -82,32 +85,39 @@ def activation(machine: Machine) -> Iterator[Pair]:
 
 
 def syncing(machine: Machine) -> Iterator[Pair]:
-    """Each makes a new environment from the same file. `sync` calls whichever conda a user has."""
-    conda, prefix = material.program("conda"), machine.envs / "tensorflow-1.15"
-    machine.use_conda(conda)
-    machine.variables |= material.uv_variables() | {
-        "CUDAENV_HOME": str(material.CACHE / "state"),
-        "PIP_CACHE_DIR": str(material.CACHE / "pip"),
-    }
-    example = REPOSITORY / "environment-examples/tensorflow-1.15/environment.yml"
-    # `conda env create` takes `nodefaults` for a channel.
-    file = write(
-        machine.home / "example/environment.yml",
-        example.read_text().replace("  - nodefaults\n", ""),
-    )
+    """Each makes a new environment with the same packages, and imports TensorFlow in it."""
+    prefix = machine.envs / "tensorflow-1.15"
+    machine.variables |= material.uv_variables() | {"CUDAENV_HOME": str(material.CACHE / "state")}
+    example = REPOSITORY / "environment-examples/tensorflow-1.15"
+    folder = shutil.copytree(example, machine.home / "example")
 
     def clear() -> None:
         shutil.rmtree(prefix, ignore_errors=True)
-        file.with_name("cudaenv.lock").unlink(missing_ok=True)
+        (folder / "cudaenv.lock").unlink(missing_ok=True)
 
-    peer = Job([conda, "env", "create", "--file", file], machine.env(), clear)
-    peer.once()
     for name in ("conda", "micromamba"):
-        variables = machine.env({"CUDAENV_CONDA": material.program(name)})
-        ours = Job([CUDAENV, "sync", file.parent, "--yes"], variables, clear)
+        conda = material.program(name)
+        variables = machine.env({"CUDAENV_CONDA": conda})
+        ours = Job([CUDAENV, "sync", folder, "--yes"], variables, clear)
         ours.once()
+        day = project_lock.read(folder).packages.day
+        by_hand = f"""
+            {conda} create -qy -p {prefix} --override-channels -c conda-forge python=3.7 pip
+            {uv.find_uv_bin()} pip install -q -p {prefix}/bin/python --exclude-newer {day} \
+                --exclude-newer-package setuptools=2021-09-01 tensorflow-gpu==1.15.5
+            {prefix}/bin/python -c 'import tensorflow'
+        """
+        peer = Job(["bash", "-ec", by_hand], variables, clear)
+        peer.once()
         label = f"`sync` with {name}, the TensorFlow 1.15 example"
-        yield Pair(label, "`conda env create`", 0.5, (ours, peer), 3, warm_up=False)
+        yield Pair(
+            label, f"`{name} create`, uv and the import", 1.25, (ours, peer), 5, warm_up=False
+        )
+
+    activate = shells.hook(machine, "conda", "bash") + f"; conda activate {prefix}"
+    ours.once()
+    jobs = Job(ours.command, variables), Job(["bash", "-ec", activate], variables)
+    yield Pair("`sync` of that example, nothing changed", "`conda activate`", 1, jobs)
 
 
 def frameworks(machine: Machine) -> Iterator[Pair]:
