@@ -3,7 +3,6 @@
 uv and pip choose packages with it, before the project's environment exists or changes.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from cudaenv.installers.conda import CondaInstaller
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.system import files, folders, records
+from cudaenv.system.digests import digest_of
 from cudaenv.system.locks import locked
 
 _MARK = "cudaenv-python.json"  # written last
@@ -27,7 +27,7 @@ def of(resolution: Resolution, request: PackageRequest, conda: CondaInstaller) -
     """Its folder is named by the hashes, so a project never runs another channel's Python."""
     names = conda_python.with_dependencies(["python", "pip"], resolution.conda)
     entries = tuple(entry for entry in resolution.conda if entry.name in names)
-    digest = hashlib.sha256(ascii([(str(e), e.sha256) for e in entries]).encode()).hexdigest()
+    digest = digest_of([(str(e), e.sha256) for e in entries])
     prefix = folders.pythons() / f"{resolution.python}-{digest[:16]}"
     with locked(folders.pythons(), _WAIT_SECONDS):
         if not (prefix / _MARK).exists():

@@ -84,16 +84,17 @@ class CondaInstaller:
                 locked = replace(locked, channels=more)
                 records = self._solve(self._exactly(request, locked), _FOR_EXACT_BUILDS)
         found = {entry.name: entry for entry in map(conda_records.entry_of, records)}
+        located = []
         for entry in locked.conda:
             there = found.pop(entry.name, entry)
             if entry.sha256 and there.sha256 != entry.sha256:
                 said = [f"locked: {entry.sha256}", f"in {there.channel}: {there.sha256}"]
                 raise WrongHashError(f"the file of {entry} is refused", said)
-            locked = _with_entry(locked, replace(entry, depends=there.depends))
+            located.append(replace(entry, depends=there.depends))
         if found and all(entry.sha256 for entry in locked.conda):
             text = f"They now also need {', '.join(found)}, which the lock does not have."
             raise NotAsAskedError(Failure(Stage.CONDA, Trouble.NO_SOLUTION, text))
-        return locked
+        return replace(locked, conda=tuple(located))
 
     def plan(
         self, prefix: Path, request: PackageRequest, wanted: Resolution
@@ -192,10 +193,6 @@ def specs_of(request: PackageRequest) -> list[str]:
     limits = [limit.text for limit in request.limits if limit.by_conda]
     kept = map(str, request.kept.conda if request.kept else ())
     return [*map(conda_channels.spec_of, request.conda), *limits, *kept]
-
-
-def _with_entry(resolution: Resolution, new: CondaEntry) -> Resolution:
-    return replace(resolution, conda=tuple(new if e == new else e for e in resolution.conda))
 
 
 def _check_stated_hashes(request: PackageRequest, records: Sequence[conda_records.Record]) -> None:

@@ -36,8 +36,7 @@ class Pip:
         """Only its newer releases can say what they would install, so it downloads the files."""
         _refuse_own_indexes(request)
         self.tools.check_access(request, (requirement.name for requirement in request.all_pip))
-        limits = [c for c in (*request.constraints, *request.limits) if not c.by_conda]
-        constraints = list(map(entries.with_hashes, limits))
+        constraints = list(map(entries.with_hashes, request.pip_limits))
         is_hashed = any(r.hashes for r in (*request.pip, *request.constraints))
         replaced = {override.name: override for override in request.overrides}
         wanted = [replaced.get(r.name, r) for r in request.pip if r.name not in given or r.extras]

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from cudaenv.environments.indexes import Index
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import PipEntry, Resolution
-from cudaenv.projects.requirement import Requirement
+from cudaenv.projects.requirement import Requirement, added
 from cudaenv.projects.syntax import addresses
 from cudaenv.versions import Version
 
 OLDEST_PYTHON_FOR_UV = Version((3, 6))
+BUILD_TOOLS = ("setuptools", "wheel")
 
 
 class FromConda(NamedTuple):
@@ -104,6 +105,11 @@ class PackageRequest:
         return [*self.pip, *(build.requirement for build in self.builds)]
 
     @property
+    def pip_limits(self) -> list[Requirement]:
+        """The project's constraints and cudaenv's own."""
+        return [limit for limit in (*self.constraints, *self.limits) if not limit.by_conda]
+
+    @property
     def uses_pip(self) -> bool:
         return bool(self.all_pip or self.other_lines)
 
@@ -152,6 +158,12 @@ class PackageRequest:
         conda = tuple(entry for entry in self.kept.conda if entry.name not in names)
         pip = tuple(entry for entry in self.kept.pip if entry.name not in names)
         return replace(self, kept=replace(self.kept, conda=conda, pip=pip))
+
+
+def missing_for_pip(lines: Iterable[Requirement]) -> list[Requirement]:
+    """Python and pip, unless these lines ask conda for them."""
+    missing = {"python", "pip"} - {line.name for line in lines if line.by_conda}
+    return [added(name, "", "pip's lines need it", by_conda=True) for name in sorted(missing)]
 
 
 def key_of(limit: Requirement) -> str:

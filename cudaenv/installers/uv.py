@@ -14,7 +14,7 @@ from cudaenv.installers import entries, pylock, running, torch_index, uv_message
 from cudaenv.installers.base import Solution
 from cudaenv.installers.failure import NotAsAskedError
 from cudaenv.installers.pip_tools import PipTools, UvCall
-from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, PackageRequest
+from cudaenv.installers.request import BUILD_TOOLS, OLDEST_PYTHON_FOR_UV, PackageRequest
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, PipEntry
 from cudaenv.projects.requirement import Requirement
@@ -23,7 +23,6 @@ from cudaenv.versions import Version
 # Before this day there is no setuptools that uv can build with. Soon after it, setuptools
 # dropped 2to3, which older packages use.
 _OLDEST_BUILD_TOOLS = date(2021, 9, 1)
-_BUILD_TOOLS = ("setuptools", "wheel")
 
 
 @dataclass(frozen=True)
@@ -172,7 +171,7 @@ class Uv:
 
 
 def _constraints(request: PackageRequest) -> list[str]:
-    return [limit.text for limit in (*request.constraints, *request.limits) if not limit.by_conda]
+    return [limit.text for limit in request.pip_limits]
 
 
 def _for_python(python: Version) -> list[str]:
@@ -191,24 +190,22 @@ def _indexes(request: PackageRequest) -> list[Index]:
 
 def _indexes_of(wanted: Sequence[PipEntry], request: PackageRequest) -> list[Index]:
     """Each package is tied to the index that it was chosen from, and pip's extra ones are gone."""
+    usual = _indexes(request)
     if not all(entry.index or entry.address for entry in wanted):
-        return [
-            *(index for index in request.indexes if index not in _indexes(request)),
-            *_indexes(request),
-        ]
+        return [*(index for index in request.indexes if index not in usual), *usual]
     by_label = {places.label_of_index(index): index for index in request.indexes}
     ties = [
         by_label[entry.index]._replace(use=IndexUse.ONE_PACKAGE, package=entry.name)
         for entry in wanted
         if entry.index in by_label
     ]
-    return [*ties, *(index for index in _indexes(request) if index.use is not IndexUse.EXTRA)]
+    return [*ties, *(index for index in usual if index.use is not IndexUse.EXTRA)]
 
 
 def _date_options(request: PackageRequest) -> list[str]:
     if request.day is None or not request.has_upload_times:
         return []
-    days = dict.fromkeys(_BUILD_TOOLS, end_of(max(request.day, _OLDEST_BUILD_TOOLS)))
+    days = dict.fromkeys(BUILD_TOOLS, end_of(max(request.day, _OLDEST_BUILD_TOOLS)))
     days |= dict.fromkeys(sorted(request.any_day), "false")
     exceptions = [f"--exclude-newer-package={name}={day}" for name, day in days.items()]
     return [f"--exclude-newer={end_of(request.day)}", *exceptions]

@@ -1,6 +1,5 @@
 """Reads a project: its main file, what its other files add, and cudaenv.yml."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Sequence
@@ -24,6 +23,7 @@ from cudaenv.projects.readers.base import Role
 from cudaenv.projects.requirement import Line
 from cudaenv.projects.settings import ProjectSettings
 from cudaenv.projects.source_packages import SourcePackage
+from cudaenv.system.digests import digest_of
 
 _log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Project(FileContents, ProjectSettings):
         pip = self.pip
         parts += filter(None, [pip.constraint_lines, pip.locked_lines, pip.override_lines])
         parts += filter(None, [pip.locked_sources, [(i.url, i.package) for i in pip.declared]])
-        return hashlib.sha256(ascii(tuple(parts)).encode()).hexdigest()
+        return digest_of(tuple(parts))
 
 
 def read(folder: Path, file: Path | None = None, extras: Sequence[str] = ()) -> Project:

@@ -1,6 +1,5 @@
 """From a project's files and the options to the request that a sync begins with."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 from cudaenv.catalog import cuda, packages, release_dates
 from cudaenv.installers import index_order, torch_index
 from cudaenv.installers.conda import CUDA_VARIABLE
-from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, Build, PackageRequest
+from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, Build, PackageRequest, missing_for_pip
 from cudaenv.machine import host
 from cudaenv.projects import python_package, ranges
 from cudaenv.projects.infer import project_python
@@ -24,6 +23,7 @@ from cudaenv.projects.syntax import addresses, pip_lines
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.repairs import dates
 from cudaenv.system import files
+from cudaenv.system.digests import digest_of
 from cudaenv.versions import Version
 
 # pip builds with the environment's setuptools. These releases removed what older projects use.
@@ -156,7 +156,7 @@ def _build_of(package: SourcePackage, plain: Build) -> Build:
 
 def _digest_of_package(folder: Path) -> str:
     texts = [files.text_of(folder / name) for name in python_package.FILES]
-    return hashlib.sha256(ascii(texts).encode()).hexdigest()
+    return digest_of(texts)
 
 
 def _overrides(project: Project, wanted: list[Requirement]) -> Iterator[Requirement]:
@@ -199,8 +199,7 @@ def _conda_lines(plan: SyncPlan, request: PackageRequest) -> list[Requirement]:
         version = python.version if python.is_explicit else python.version.series
         lines.append(added("python", f"={version}", python.reason, by_conda=True))
     if request.uses_pip:
-        missing = {"python", "pip"} - {requirement.name for requirement in lines}
-        lines += (added(name, "", "pip's lines need it", by_conda=True) for name in sorted(missing))
+        lines += missing_for_pip(lines)
     return lines
 
 

@@ -10,7 +10,7 @@ from cudaenv.catalog import known_limits, packages
 from cudaenv.catalog.known_limits import LimitEffect
 from cudaenv.installers import conda_python, torch_index
 from cudaenv.installers.failure import Failure, Stage, Trouble
-from cudaenv.installers.request import PackageRequest
+from cudaenv.installers.request import BUILD_TOOLS, PackageRequest
 from cudaenv.names import normalised
 from cudaenv.packages import pip_syntax
 from cudaenv.packages.frameworks import registry
@@ -21,7 +21,6 @@ from cudaenv.projects.syntax import matchspec
 from cudaenv.sync.repairs import dates
 from cudaenv.versions import Version
 
-_BUILD_TOOLS = ("setuptools", "wheel")
 _OFTEN_IMPORTED_BY_BUILDS = ("cython", "numpy")
 _NOT_FOR_CUDA = re.compile(r"\+(rocm|xpu|cpu)")
 
@@ -183,10 +182,10 @@ def _missing_tools(
     late = [build for build in request.builds if build.in_environment]
     has_late = late or any(entry.built is Built.IN_ENVIRONMENT for entry in resolution.pip)
     needed = [text for build in late for text in build.tools] + list(
-        _BUILD_TOOLS if has_late else ()
+        BUILD_TOOLS if has_late else ()
     )
     if request.kept and (has_late or any(build.folder for build in request.builds)):
-        possible = [text for build in request.builds for text in build.tools] + list(_BUILD_TOOLS)
+        possible = [text for build in request.builds for text in build.tools] + list(BUILD_TOOLS)
         possible += _OFTEN_IMPORTED_BY_BUILDS if has_late else ()
         earlier = {entry.name for entry in request.kept.pip}
         needed += (text for text in possible if normalised(conda_python.name_in(text)) in earlier)

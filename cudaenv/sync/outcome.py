@@ -20,9 +20,7 @@ class Outcome(NamedTuple):
 def between(before: Installed, after: Installed, reasons: Mapping[str, Why]) -> Iterator[Change]:
     """What has really changed."""
     for name in sorted({*before.conda, *after.conda}):
-        old, new = (
-            p and f"{p.version}={p.build}" for p in (before.conda.get(name), after.conda.get(name))
-        )
+        old, new = (p and p.release for p in (before.conda.get(name), after.conda.get(name)))
         if old != new:
             yield Change(name, old, new, reasons.get(name, Why.OTHER_RELEASE), by_conda=True)
     for name in sorted({*before.pip, *after.pip}):

@@ -1,6 +1,5 @@
 """The packages of a resolution that are built one by one, and what each build depends on."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from cudaenv.projects.lock.resolution import Built, PipEntry, Resolution
 from cudaenv.projects.syntax import addresses
 from cudaenv.sync import objections
 from cudaenv.sync.state import BuildRecord
+from cudaenv.system.digests import digest_of
 
 
 @dataclass(frozen=True)
@@ -76,4 +76,4 @@ def _planned(
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    return digest_of(parts)[:16]

@@ -1,6 +1,5 @@
 """The options that a lock remembers, so that a later plain `sync` gives the same."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from cudaenv.projects import settings
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import Options
+from cudaenv.system.digests import digest_of
 
 _KEYS = ("file", "extras", "python", "as-of")
 
@@ -24,7 +24,7 @@ def options(
     path = settings.path_in(folder)
     stated = {key: line.text for key, line in (settings.read(path).choices if path else {}).items()}
     stated = {key: stated[key] for key in _KEYS if key in stated}
-    digest = hashlib.sha256(ascii(stated).encode()).hexdigest()[:16] if stated else ""
+    digest = digest_of(stated)[:16] if stated else ""
     old = lock.packages.options if lock and lock.packages else Options()
     overruled = stated if digest != old.settings else {}
     old_file = "" if "file" in overruled or not os.path.isfile(folder / old.file) else old.file

@@ -8,7 +8,7 @@ from tests.support import material, shells, standins
 
 PAIRS = [("conda", shell) for shell in ("bash", "fish", "tcsh")]
 # conda is slow, and these two shells get the same hooks as bash.
-PAIRS += [pytest.param("conda", shell, marks=pytest.mark.real) for shell in ("zsh", "dash")]
+PAIRS += [material.slow("conda", shell) for shell in ("zsh", "dash")]
 PAIRS += [(c, shell) for c in ("mamba", "micromamba") for shell in ("bash", "zsh", "dash", "fish")]
 CONDAS = ["conda", "mamba", "micromamba"]
 everywhere = pytest.mark.parametrize(("conda", "shell"), PAIRS)

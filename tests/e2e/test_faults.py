@@ -33,7 +33,7 @@ def activation(lab, name="other"):
     return lab.call(["bash", "-c", ACTIVATE, "-", lab.envs / name], code=None).out.strip()
 
 
-@pytest.fixture(params=[3, pytest.param(1, marks=pytest.mark.real)], ids=["third", "every"])
+@pytest.fixture(params=[3, material.slow(1)], ids=["third", "every"])
 def kill_at_writes(request):
     """A kill at every write takes minutes, so the usual run takes every third."""
     return partial(kill_at_each_write, step=request.param)

@@ -3,7 +3,6 @@
 It also lists what its user had installed by hand.
 """
 
-import hashlib
 import re
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from cudaenv.projects.lock import format_3
 from cudaenv.projects.lock.resolution import CondaEntry, PipEntry, Resolution
 from cudaenv.projects.syntax import addresses
 from cudaenv.projects.syntax.pip_lines import NO_DEPENDENCIES
+from cudaenv.system.digests import digest_of
 from cudaenv.system.yamlfile import Node
 
 if TYPE_CHECKING:  # the doctor reads a lock, and need not load the readers of projects
@@ -38,7 +38,7 @@ def inputs_of(project: "Project") -> str:
         *pip.override_lines,
     ]
     lines = [line.removesuffix(NO_DEPENDENCIES) for line in lines]
-    return hashlib.sha256(ascii(lines).encode()).hexdigest()[:32]
+    return digest_of(lines)[:32]
 
 
 def read(node: Node) -> Resolution:

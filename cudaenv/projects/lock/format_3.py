@@ -1,6 +1,5 @@
 """The `packages` of a lock, in the format that is written."""
 
-import hashlib
 import re
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from cudaenv.projects.lock.resolution import (
     PipEntry,
     Resolution,
 )
+from cudaenv.system.digests import digest_of
 from cudaenv.system.yamlfile import Node
 
 if TYPE_CHECKING:  # the doctor reads a lock, and need not load the readers of projects
@@ -52,7 +52,7 @@ def inputs_of(project: "Project", is_for_venv: bool = False) -> str:
         other and (sorted(other.hashes.items()), sorted(other.addresses.items())),
         project.image and project.image.line.text,
     ]
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+    return digest_of(parts)[:32]
 
 
 def write(resolution: Resolution) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Addresses and indexes as a lock names them: with no secret, and no path of this machine."""
 
-import hashlib
 import posixpath
 import re
 
 from cudaenv.environments.indexes import Index, without_credentials
 from cudaenv.projects.syntax import addresses
 from cudaenv.system import masking
+from cudaenv.system.digests import digest_of
 
 LOCAL = "local:"  # the rest is the last part of a path, or of an address that has a secret
 _REMOTE = re.compile(r"(\w+\+)?(https?|ssh|git)://([^\s$]|\$\{\w+\})+", re.ASCII)
@@ -22,7 +22,7 @@ def label(address: str) -> str:
     repository, revision = addresses.at_revision(plain, ""), addresses.revision_in(plain)
     text = posixpath.basename(repository)
     if plain.startswith("git+"):  # two may have one name, and each has its own commits
-        text += f"-{hashlib.sha256(ascii(masking.masked(repository)).encode()).hexdigest()[:6]}"
+        text += f"-{digest_of(masking.masked(repository))[:6]}"
     text += (revision and f"@{revision}") + inner
     return LOCAL + re.sub(r"[^\w.+@=#-]", "_", text, flags=re.ASCII)
 

@@ -19,7 +19,7 @@ _VERSION_LINE = re.compile(r"(?m)^[ \t]*version *=")
 _PIN = re.compile(r"[\w-]+==[\w.+!-]+")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _MOST_VERSIONS = 50  # of one package
-_WRITE_IT_AGAIN = "Write the lock again with the tool that made it."
+WRITE_IT_AGAIN = "Write the lock again with the tool that made it."
 
 
 class LockReader(ProjectReader):
@@ -46,7 +46,7 @@ class LockedPackage(NamedTuple):
             return lock_markers.on_this_platform(self.marker, chosen)
         except (ValueError, RecursionError):
             problem = f"the marker of {self.name} is not valid: {shortened(self.marker)!r}"
-            raise self.place.fail(problem, _WRITE_IT_AGAIN) from None
+            raise self.place.fail(problem, WRITE_IT_AGAIN) from None
 
     def line(self, text: str, marker: str = "") -> Line:
         return replace(self.place, text=f"{text} ; {marker}" if marker else text)
@@ -113,9 +113,9 @@ def _check(package: LockedPackage) -> None:
         is_valid = _PIN.fullmatch(pin) if parsed(pin) else None
     if not is_valid:
         text = f"{package.name} @ {package.address}" if package.address else pin
-        raise package.place.fail(f"{shortened(text)!r} is not a valid package", _WRITE_IT_AGAIN)
+        raise package.place.fail(f"{shortened(text)!r} is not a valid package", WRITE_IT_AGAIN)
     if not all(map(_SHA256.fullmatch, package.hashes)):
-        raise package.place.fail(f"a SHA-256 of {package.name} is damaged", _WRITE_IT_AGAIN)
+        raise package.place.fail(f"a SHA-256 of {package.name} is damaged", WRITE_IT_AGAIN)
 
 
 def _for_this_platform(packages: Iterable[LockedPackage]) -> dict[str, list[LockedPackage]]:
@@ -126,7 +126,7 @@ def _for_this_platform(packages: Iterable[LockedPackage]) -> dict[str, list[Lock
             found.setdefault(package.name, []).append(package._replace(marker=marker))
             if len(found[package.name]) > _MOST_VERSIONS:
                 problem = f"it has more than {_MOST_VERSIONS} versions of {package.name}"
-                raise package.place.fail(problem, _WRITE_IT_AGAIN)
+                raise package.place.fail(problem, WRITE_IT_AGAIN)
     return found
 
 

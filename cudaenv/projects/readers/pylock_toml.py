@@ -37,7 +37,6 @@ _DEFAULT_INDEX = re.compile(r"https?://pypi\.(python\.)?org/simple/?")
 _WHEEL_FOR_LINUX = re.compile(r"-(any|[^-]*linux[^-]*)\.whl$")
 _WHEEL_FOR_ONE_PYTHON = re.compile(r"-cp3(\d+)-cp3\1\w*-[^-]*\.whl$")
 _MOST_EXTRAS = 200
-_WRITE_IT_AGAIN = "Write the lock again with the tool that made it."
 
 
 class _Entry(NamedTuple):
@@ -89,7 +88,7 @@ def _validated(toml: TomlFile, text: str) -> Pylock:
             place = next(islice(sections, int(number[1]), None)).place
         cause = shortened(error.message.partition("\n")[0])
         raise place.fail(
-            f"this lock is not valid at `{context}`: {cause}", _WRITE_IT_AGAIN
+            f"this lock is not valid at `{context}`: {cause}", lock_reader.WRITE_IT_AGAIN
         ) from None
     if len([*(lock.extras or ()), *(lock.dependency_groups or ())]) > _MOST_EXTRAS:
         problem = f"it has more than {_MOST_EXTRAS} extras and groups"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cudaenv.catalog import conda_substitutes
 from cudaenv.installers import conda_channels
 from cudaenv.installers.failure import Failure
-from cudaenv.installers.request import PackageRequest, key_of
+from cudaenv.installers.request import PackageRequest, key_of, missing_for_pip
 from cudaenv.projects import ranges
 from cudaenv.projects.requirement import Line, Requirement, added
 from cudaenv.projects.syntax import pip_lines
@@ -109,8 +109,7 @@ def substitute(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired
     for_pip, moved = list(filter(None, moving.values())), {line.name for line in moving}
     lines = [line for line in request.requirements if line not in moving]
     if for_pip or "pip" in moved:
-        missing = {"python", "pip"} - {line.name for line in lines if line.by_conda}
-        lines += (added(name, "", "pip's lines need it", by_conda=True) for name in sorted(missing))
+        lines += missing_for_pip(lines)
     request = request.without_limits(limit for limit in request.limits if limit.name in moved)
     request = replace(request.without_kept(*moved), requirements=(*lines, *for_pip))
     limits = dates.limits_at(for_pip, request.day) if request.why_not_uv else ()

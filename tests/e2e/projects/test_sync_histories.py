@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support import locks
+from tests.support import locks, material
 from tests.support.syncing import by_hand, project, wheels
 
 GRAPH = {
@@ -19,7 +19,7 @@ GRAPH = {
 VERSIONS = ["1.0", "2.0", "3.0"]
 STEPS = ["add", "remove", "remove", "pin", "install", "install", "uninstall", "sync", "sync"]
 QUICK = [2, 12, 17]  # each has every kind of step, and a package that leaves the lock
-SEEDS = [*QUICK, *(pytest.param(n, marks=pytest.mark.real) for n in range(100) if n not in QUICK)]
+SEEDS = [*QUICK, *(material.slow(n) for n in range(100) if n not in QUICK)]
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ FORMS = {
 CASES = [(form, "micromamba") for form in FORMS] + [("conda: token", "conda")]
 # conda itself is slow to start, so it gets its other forms in `make test-real`.
 OTHERS = (form for form in FORMS if form.startswith("conda") and form != "conda: token")
-CASES += [pytest.param(form, "conda", marks=pytest.mark.real) for form in OTHERS]
+CASES += [material.slow(form, "conda") for form in OTHERS]
 
 
 @pytest.fixture
@@ -174,7 +174,7 @@ def test_a_lock_cannot_send_a_variable_anywhere(user, server):
     assert server.asked == []
 
 
-@pytest.mark.parametrize("conda", ["micromamba", pytest.param("conda", marks=pytest.mark.real)])
+@pytest.mark.parametrize("conda", ["micromamba", material.slow("conda")])
 @pytest.mark.parametrize("place", ["channel", "package", "cudaenv's channel"])
 def test_other_users_see_no_secret_on_condas_command_line(user, server, place, conda):
     lab = f"http://me:{SECRET}@127.0.0.1:{server.server_port}/tree/lab"
