@@ -5,10 +5,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from cudaenv.environments import conda_meta
+from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.installers import conda_channels
 from cudaenv.projects.lock.resolution import CondaEntry
 from cudaenv.system import files
@@ -32,6 +35,11 @@ def entry_of(record: Record) -> CondaEntry:
         record.get("sha256") or "",
         tuple(record.get("depends") or ()),
     )
+
+
+def as_installed(entry: CondaEntry, prefix: Path) -> CondaEntry:
+    record = conda_meta.record_of(prefix, CondaPackage(entry.name, entry.version, entry.build))
+    return replace(entry, sha256=record.get("sha256") or entry.sha256)
 
 
 def _channel(record: Record) -> str:

@@ -63,6 +63,23 @@ def files_of(infos: Iterable[Path]) -> set[Path]:
     }
 
 
+def top_names(
+    pip: Iterable[str], conda: Iterable[str], installed: Installed, prefix: Path
+) -> set[str]:
+    """What these packages have at the top of site-packages."""
+    infos = [installed.pip[name].info for name in pip]
+    paths = {*infos, *files_of(infos)}
+    for info in infos:  # what an old pip has installed from sources
+        lines = files.text_of(info / "installed-files.txt").splitlines()
+        paths.update(Path(os.path.normpath(info / line)) for line in lines)
+    root = Path(os.path.realpath(prefix))
+    for name in conda:
+        record = conda_meta.record_of(prefix, installed.conda[name])
+        paths.update(root / file for file in record.get("files", ()))
+    inside = (path for path in paths if installed.site in path.parents)
+    return {path.relative_to(installed.site).parts[0] for path in inside}
+
+
 def sharing_files(names: Iterable[str], others: Iterable[str], installed: Installed) -> set[str]:
     """Those of the others that would lose a file if these were removed."""
     listed = files_of(installed.pip[name].info for name in names if name in installed.pip)

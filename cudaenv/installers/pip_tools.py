@@ -58,12 +58,14 @@ class PipTools:
     settings: PipSettings
     skipped: frozenset[str] = frozenset()  # the addresses of indexes that are down
     access: IndexAccess = field(default_factory=IndexAccess)
+    for_builds: Mapping[str, str] = field(default_factory=dict)  # variables that are set last
 
     @classmethod
     def of(cls, environment: Environment, folder: Path, variables: Mapping[str, str]) -> "PipTools":
         """pip itself is asked for its settings, since only it knows all the places of those."""
         python = environment.python
-        command = _activated(environment, variables, [str(python), "-Bm", "pip", "config", "list"])
+        listing = [str(python), "-Bm", "pip", "config", "list"]
+        command = _activated(environment, variables, listing, {})
         # Not in the project's folder, where Python would find the project's own pip.py.
         said = process.run(
             command, _ASK_SECONDS, variables=activation.inherited(), folder=Path("/")
@@ -186,7 +188,7 @@ class PipTools:
         return self._run(f"uv pip {words[0]}", command, variables)
 
     def _run(self, label: str, command: list[str], variables: Mapping[str, str]) -> str:
-        activated = _activated(self.environment, self.variables, command)
+        activated = _activated(self.environment, self.variables, command, self.for_builds)
         return running.run(label, activated, self.folder, activation.inherited() | dict(variables))
 
 
@@ -200,10 +202,14 @@ def _written(files: Mapping[str, Sequence[str]], folder: Path) -> list[str]:
 
 
 def _activated(
-    environment: Environment, variables: Mapping[str, str], command: list[str]
+    environment: Environment,
+    variables: Mapping[str, str],
+    command: list[str],
+    last: Mapping[str, str],
 ) -> list[str]:
     steps = list(environment.activation_steps(activation.inherited()))
     steps += [("export", f"{name}={value}") for name, value in variables.items()]
     steps += [("unset", name) for name in (*REDIRECTING, *uv_settings.VARIABLES)]
-    steps += [("export", "PYTHONNOUSERSITE=1"), ("export", "PIP_USER=0")]
+    ours = {"PYTHONNOUSERSITE": "1", "PIP_USER": "0", **last}
+    steps += [("export", f"{name}={value}") for name, value in ours.items()]
     return activation.command_line(steps, command)

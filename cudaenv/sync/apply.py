@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from cudaenv.environments import conda_meta
 from cudaenv.errors import CudaenvError
-from cudaenv.installers import conda_history, conda_variables, metadata
+from cudaenv.installers import conda_history, conda_records, conda_variables, metadata
 from cudaenv.installers.base import PipInstaller
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
+from cudaenv.listing import listed
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.sync import bind_cuda, builds, half_installed, takeover, toolbox, users_packages
 from cudaenv.sync.changes import Change, Changes, Why
@@ -49,7 +50,7 @@ class Apply:
             now = self._compare(request, wanted)
             if not follows_lock:
                 _object_to_doubles(now)
-            self._with_pip(now)
+            self._with_pip(now, follows_lock)
             now = self._compare(request, wanted)
             builds.check_requirements(now, lock)
         self._finish(now)
@@ -154,15 +155,29 @@ class Apply:
                 state.expect_conda(None)
             raise
         if was_interrupted and (damaged := set(half_installed.incomplete_in(prefix)) - set(known)):
-            listed = " ".join(str(conda_meta.packages_in(prefix)[name]) for name in sorted(damaged))
-            self.run.console.report(f"The last sync was interrupted. Installing again: {listed}")
+            named = " ".join(str(conda_meta.packages_in(prefix)[name]) for name in sorted(damaged))
+            self.run.console.report(f"The last sync was interrupted. Installing again: {named}")
             again |= damaged
         if again:
             conda.reinstall(prefix, now.request, now.wanted, again)
         state.expect_conda(None)
-        state.note(conda=now.wanted.conda)
+        self._note_conda(now.wanted, {change.name for change in changes.conda})
 
-    def _with_pip(self, now: Comparison) -> None:
+    def _note_conda(self, wanted: Resolution, new: Collection[str]) -> None:
+        """With the hashes of the files that conda really took, so that no later sync is misled."""
+        prefix = self.run.environment.prefix
+        entries = [
+            conda_records.as_installed(e, prefix) if e.name in new else e for e in wanted.conda
+        ]
+        self.run.state.note(conda=entries)
+        pairs = zip(wanted.conda, entries, strict=True)
+        if others := [entry.name for entry, real in pairs if entry.sha256 not in ("", real.sha256)]:
+            raise CudaenvError(
+                f"conda installed other files than those that were chosen, for {listed(others)}",
+                "The channel or conda's cache has changed meanwhile. Run the command again.",
+            )
+
+    def _with_pip(self, now: Comparison, follows_lock: bool) -> None:
         run, changes = self.run, self._changes(now)
         if changes.pip or changes.builds:
             bind_cuda.before_pip(run)
@@ -179,8 +194,7 @@ class Apply:
         for planned, change in changes.builds:
             now = self._compare(now.request, now.wanted)
             self._expect([change], now)
-            users_packages.tell_of_use_in(planned.build, now, run.console)
-            record = builds.install(planned, now, self.box)
+            record = builds.install(planned, now, self.box, follows_lock)
             run.state.note(
                 own_pip={record.name} - set(now.installed.pip),
                 pip=[planned.entry] if planned.entry else [],
@@ -204,11 +218,11 @@ class Apply:
     def _finish(self, now: Comparison) -> None:
         run = self.run
         if not (left := replace(self._changes(now), unneeded=[])).is_empty:
-            listed = [line for change in left.all for line in change.lines]
+            lines = [line for change in left.all for line in change.lines]
             advice = "Run the command again with --verbose, to see what they say."
             raise CudaenvError(
                 "the installers ended with no error, and these changes are still to be made",
-                "\n".join([*listed, *left.conda_again, advice]),
+                "\n".join([*lines, *left.conda_again, advice]),
             )
         if self.before:
             half_installed.clear_earlier_python(*self.before, now.installed, run.console)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from cudaenv.installers import conda_python, entries, installed, metadata
+from cudaenv.installers import conda_python, entries, hiding, installed, metadata
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.installed import Installed
 from cudaenv.installers.pip import Pip
@@ -16,7 +16,7 @@ from cudaenv.installers.uv import Uv
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.requirement import Requirement
-from cudaenv.sync import checkouts, failures, objections, toolbox
+from cudaenv.sync import checkouts, failures, objections, toolbox, users_packages
 from cudaenv.sync.comparison import Comparison
 from cudaenv.sync.planned_builds import PlannedBuild
 from cudaenv.sync.state import BuildRecord
@@ -26,16 +26,22 @@ from cudaenv.versions import Version
 _FIRST_PIP_WITH_ISOLATION = 10
 
 
-def install(planned: PlannedBuild, now: Comparison, box: Toolbox) -> BuildRecord:
+def install(
+    planned: PlannedBuild, now: Comparison, box: Toolbox, follows_lock: bool
+) -> BuildRecord:
     build, tools = planned.build, box.in_environment(now.request)
     earlier = now.applied.builds.get(planned.key)
     folder = build.folder
     if build.is_checkout:
         folder = checkouts.reused(planned, earlier, tools.sources, box.console)
     verb = "Compiling" if build.compiles_cuda else "Installing"
+    hidden = () if follows_lock else users_packages.hidden_from_builds(now, box.environment.prefix)
     try:
-        with box.console.working(f"{verb} {build.name}"):
-            _install(planned, folder, now, tools)
+        with (
+            box.console.working(f"{verb} {build.name}"),
+            hiding.variables_for(now.installed.site, hidden) as variables,
+        ):
+            _install(planned, folder, now, replace(tools, for_builds=variables))
     except NotAsAskedError as error:
         failure = Failure(Stage.BUILD, Trouble.NOT_BUILT, error.failures[0].text, (build.name,))
         if not (build.is_optional and build.in_environment):

@@ -25,6 +25,7 @@ _SHOWN_LINES = 24  # of an installer's output
 _SHOWN_CAUSES = 8
 _MORE = "... (--verbose shows all of it)"
 _ERROR_SIGNS = ("error:", "Error:", "fatal", "not found")
+_MISSING_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
 _AGAIN = "Fix that, and run the command again."
 _LOOSEN = "Loosen or remove the version in one of these lines."
 _TRUST_CERTIFICATE = (
@@ -125,6 +126,11 @@ def _of_build(failure: Failure, request: PackageRequest, project: Project) -> _S
         "".join(failure.packages[:1]),
         ["Fix the error above, and run the command again."],
     )
+    if missing := _MISSING_MODULE.findall(failure.text):
+        advice = [
+            f"The build imports {missing[-1]}. If no line has its package, add one.",
+            "A package that you install by hand does not count, since the lock would not have it.",
+        ]
     builds = [build for build in request.builds if build.name == name]
     own = next((build for build in builds if not build.is_listed), None)
     if own and project.file and first_request.can_do_without(project, own.compiles_cuda):

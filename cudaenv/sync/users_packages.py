@@ -8,14 +8,11 @@ from cudaenv.errors import CudaenvError
 from cudaenv.installers import conda_history, metadata
 from cudaenv.installers.conda import CondaInstaller
 from cudaenv.installers.failure import NotAsAskedError
-from cudaenv.installers.request import Build
-from cudaenv.listing import listed
 from cudaenv.packages import overlaps
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.sync.changes import Change, Changes, Why
 from cudaenv.sync.comparison import Comparison
 from cudaenv.sync.run import SyncRun
-from cudaenv.system.console import Console
 
 _SHOWN_LINES = 20
 
@@ -76,17 +73,18 @@ def changed_by_conda(
     ]
 
 
-def tell_of_use_in(build: Build, now: Comparison, console: Console) -> None:
-    """The lock cannot show that a build has used one of them."""
-    known = {*now.wanted.versions, *map(now.name_of, now.builds)}
-    users = [
-        name for name, p in now.installed.pip.items() if name not in known and not now.is_ours(p)
-    ]
-    if build.in_environment and users:
-        console.report(
-            f"The build of {build.name} can use your own packages: {listed(users)}\n"
-            "If it needs one, give that a line, or others will not be able to build it."
-        )
+def hidden_from_builds(now: Comparison, prefix: Path) -> set[str]:
+    """A build that used one of them would work here, and for nobody who follows the lock."""
+    there, conda = now.installed, {entry.name for entry in now.wanted.conda}
+    pip = {entry.name for entry in now.wanted.pip} | set(map(now.name_of, now.builds))
+    conda |= {package.package for name, package in there.of_conda.items() if name in pip}
+    pip |= {name for name, package in there.of_conda.items() if package.package in conda}
+    # A checkout is put on Python's path before it can be hidden.
+    pip |= {name for name, package in there.pip.items() if package.is_editable}
+    users = metadata.top_names(set(there.pip) - pip, set(there.conda) - conda, there, prefix)
+    if not users:
+        return set()
+    return users - metadata.top_names(set(there.pip) & pip, set(there.conda) & conda, there, prefix)
 
 
 def to_pin(wanted: Resolution, changes: Changes) -> Resolution:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support import material
+from tests.support import locks, material
 from tests.support.machine import REPOSITORY, Machine
 from tests.support.standins import write
 
@@ -52,6 +52,19 @@ def test_the_python_changes_to_one_that_a_pin_has_wheels_for(user):
 def test_a_package_that_does_not_declare_cython_is_built(user):
     user("sync", project(user, "numpy", "pycocotools==2.0.0"), "--as-of", "2019-06-01")
     user.sh("paper", "python -c 'import pycocotools.mask'")
+
+
+@pytest.mark.parametrize("python", ["2.7", "3.7", "3.12"])
+def test_a_build_gets_its_numpy_from_the_lock_and_not_from_the_user(user, python):
+    user("sync", folder := project(user, "six"), "--python", python)
+    # setuptools loads the second wherever it finds its metadata.
+    user.sh("paper", "python -m pip install numpy setuptools_scm")
+    setup = "import numpy, setuptools\nsetuptools.setup(name='ops', version='1')\n"
+    write(folder / "ops/setup.py", setup)
+    user("sync", project(user, "six", "./ops"), "--python", python)
+    assert "numpy" in locks.entries(folder, "pip")
+    assert "setuptools-scm" not in locks.entries(folder, "pip")
+    assert "ops==1" in packages(user, "paper")[0]
 
 
 def test_an_old_setuptools_from_pip_leaves_python_quiet(user):

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 import yaml
 
 from cudaenv.projects import project as project_files
@@ -52,13 +53,21 @@ def test_a_version_that_pips_line_forbids_is_not_kept_for_a_users_package(user):
     assert "mine" in user.fails("sync", folder)
 
 
-def test_a_build_in_the_environment_is_said_to_see_the_users_packages(user, index):
+@pytest.mark.parametrize("installer", ["pip", "conda"])
+def test_a_build_cannot_use_a_package_that_the_lock_would_lack(user, index, installer):
     for tool in ("setuptools", "wheel"):
         index.add(tool, "1", "2019-01-01")
+    publish_module(user.root / "channel", "six", "1.0")
     user("sync", folder := project(user, "leaf"))
-    by_hand(user, user.envs / "paper", "install", "--index", index.url, "six")
-    projects.make(folder / "ops", source_tree("ops", "1", "import six"))
-    assert "can use your own packages: six" in user("sync", project(user, "leaf", "./ops")).err
+    if installer == "pip":
+        by_hand(user, user.envs / "paper", "install", "--index", index.url, "six")
+    else:
+        conda_install(user, "six")
+    projects.make(folder / "ops", source_tree("ops", "1", "import leaf, six"))
+    assert "The build imports six" in user.fails("sync", project(user, "leaf", "./ops"))
+    assert imported(user, user.envs / "paper", "six") == "1.0"
+    user("sync", project(user, "leaf", "six", "./ops"))
+    assert "ops-1" in wheels(locks.follow(locks.colleague(user, index), folder))
 
 
 def test_wheels_in_the_projects_folder(user, index):

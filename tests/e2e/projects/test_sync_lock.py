@@ -3,10 +3,11 @@
 import hashlib
 import os
 import re
+import shutil
 
 import pytest
 
-from tests.support import locks, projects
+from tests.support import locks, material, projects
 from tests.support.machine import snapshot
 from tests.support.small_packages import installed, publish
 from tests.support.small_wheels import PYTHON, archive_of, publish_python, source_tree, wheel
@@ -101,6 +102,26 @@ def test_a_file_with_another_hash_stops_locked_before_any_change(user, index, ki
         said = other.fails("sync", locks.pull(other, folder), "--locked")
         assert snapshot(other.envs / "paper") == before
         assert "target" in said and re.search(r"(?i)hash|sha-?256", said)
+
+
+def test_a_conda_file_that_changes_after_the_solve_is_not_locked_with_the_earlier_hash(user):
+    channel, later = user.root / "channel", user.root / "later"
+    publish(channel, "target", "1.0", {"target": "first"})
+    shutil.copytree(channel, later)
+    publish(later, "target", "1.0", {"target": "other"})
+    script = f"""#!/bin/sh
+    case "$*" in *--dry-run*) ;; install*/envs/paper*)
+        cp -r {later}/. {channel}; rm -rf {user.root}/pkgs/cache ;;
+    esac
+    exec {material.installer()} "$@"
+    """
+    wrapper = write(user.root / "wrapped" / os.path.basename(material.installer()), script, 0o755)
+    folder = project(user, conda="target")
+    assert "other files" in user.fails("sync", folder, env={"CUDAENV_CONDA": wrapper})
+    assert not (folder / "cudaenv.lock").exists()
+    user("sync", folder)
+    file = (channel / "linux-64/target-1.0-0.tar.bz2").read_bytes()
+    assert locks.entries(folder, "conda")["target"]["sha256"] == hashlib.sha256(file).hexdigest()
 
 
 def test_a_channel_that_states_no_sha256_can_be_locked(user, index):

@@ -1,7 +1,7 @@
 """Installs a component from conda-forge into a store."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 
 from cudaenv.catalog import cuda, packages
@@ -59,11 +59,14 @@ def _spec_sets(request: InstallRequest) -> Iterator[tuple[list[str], tuple[str, 
                 yield [spec for spec in (*specs, *extra, *exact) if spec], recipe.keep
 
 
-def _solve(request: InstallRequest, conda: Conda, into: Store, channel: str) -> list[SolvedPackage]:
+def _solve(
+    request: InstallRequest, conda: Conda, into: Store, channel: str, report: Callable[[str], None]
+) -> list[SolvedPackage]:
     reason = ""
     for specs, keep in _spec_sets(request):
         try:
-            solution = prefix.solve(conda, files.scratch_in(into.path), channel, specs)
+            with conda.alone_in_cache(report):
+                solution = prefix.solve(conda, files.scratch_in(into.path), channel, specs)
         except SolveError as error:
             reason = error.hint.strip()
             _log.debug("conda found no solution for: %s", " ".join(specs))
@@ -86,7 +89,7 @@ def _find_conda() -> Conda:
 
 
 def preview(request: InstallRequest, into: Store, channel: str) -> list[Downloadable]:
-    return [solved.download for solved in _solve(request, _find_conda(), into, channel)]
+    return [solved.download for solved in _solve(request, _find_conda(), into, channel, _log.info)]
 
 
 def install(request: InstallRequest, into: Store, channel: str, console: Console) -> Component:
@@ -96,9 +99,8 @@ def install(request: InstallRequest, into: Store, channel: str, console: Console
     with changes.editing(into, console.report):
         chosen = request.locked.packages
         if not chosen:
-            doing = f"Asking {conda.name} for {request.label} from {channel}"
-            with console.working(doing), conda.alone_in_cache(console.report):
-                solution = _solve(request, conda, into, channel)
+            with console.working(f"Asking {conda.name} for {request.label} from {channel}"):
+                solution = _solve(request, conda, into, channel, console.report)
             chosen = tuple(sorted(str(solved.package) for solved in solution))
         for damaged in _damaged(request, chosen, into):
             console.report(f"Repairing {damaged.entry.path}: {damaged.reason}")

@@ -1,0 +1,42 @@
+"""Hides installed packages from a build that runs in the environment."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cudaenv.installers import running
+
+# For any Python from 2.7 on. Modules and their metadata are both found by listing site-packages.
+_SITECUSTOMIZE = """\
+import os, posix, sys
+
+SITE, HIDDEN = {site!a}, set({hidden!a})
+
+
+class Listing(object):  # pathlib would bind a function as a method
+    def __call__(self, path=".", listdir=os.listdir):
+        names = listdir(path)
+        if HIDDEN.isdisjoint(names) or os.path.realpath(str(path)) != SITE:
+            return names
+        return [name for name in names if name not in HIDDEN]
+
+
+# pip itself must see all packages, to replace one. The build is its child.
+if "CUDAENV_UNDER_PIP" in os.environ:
+    os.listdir = posix.listdir = Listing()
+    sys.path_importer_cache.clear()
+    if sys.version_info[0] == 2:  # it imports with no listing
+        for name in HIDDEN:
+            if name.partition(".")[2] in ("", "py", "so"):
+                sys.modules.setdefault(name.partition(".")[0], None)
+os.environ["CUDAENV_UNDER_PIP"] = "1"
+"""
+
+
+@contextmanager
+def variables_for(site: Path, hidden: Collection[str]) -> Iterator[dict[str, str]]:
+    """`hidden` are names of files and folders at the top of site-packages."""
+    with running.private_folder() as folder:
+        code = _SITECUSTOMIZE.format(site=str(site), hidden=sorted(hidden))
+        running.write_lines(folder / "sitecustomize.py", [code])
+        yield {"PYTHONPATH": str(folder)} if hidden else {}
