@@ -42,6 +42,11 @@ def spec_of(requirement: Requirement) -> str:
     return f"{named_by(requirement)}::{requirement.name}{requirement.bounds}={requirement.build}"
 
 
+def _is_plain(channel: str) -> bool:
+    """It has no secret and no variable. conda shows a token in its settings as <TOKEN>."""
+    return masking.masked(channel) == channel and not re.search("[$<]", channel)
+
+
 @dataclass(frozen=True)
 class Channels:
     request: PackageRequest
@@ -90,6 +95,6 @@ class Channels:
             for c in dict.fromkeys([*self.all, *more])
             if name_of(c) == entry.channel.removeprefix(places.LOCAL)
         ]
-        is_plain = len(same) == 1 and masking.masked(same[0]) == same[0] and "$" not in same[0]
+        is_plain = len(same) == 1 and _is_plain(same[0])
         channel = next(filter(None, of_line), same[0] if is_plain else "")
         return f"{channel}::{entry}" if channel else str(entry)
