@@ -50,10 +50,6 @@ PRODUCTS = {
         Version((8, 5)),
     ),
 }
-DOWNLOAD_FOLDERS = (
-    "https://developer.download.nvidia.com/compute/",
-    "https://developer.nvidia.com/compute/",
-)
 DOMAINS = ("nvidia.com", "nvidia.cn")
 # NVIDIA's name for each `uname -m`. Its "aarch64" is Jetson, which gets CUDA with its system.
 PLATFORMS = {"x86_64": "x86_64", "aarch64": "sbsa"}

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from cudaenv.environments import index_lines
 from cudaenv.environments.indexes import VARIABLE
 from cudaenv.errors import CudaenvError, WrongHashError
-from cudaenv.installers import index_order
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import PipEntry
@@ -22,7 +22,7 @@ _NAMES_PACKAGES = re.compile(r"[^-]|-[rce]|--(requirement|constraint|editable|re
 
 def options_of(request: PackageRequest) -> list[str]:
     """pip's lines that say how to install, and not what."""
-    lines = index_order.without_indexes(request.other_lines)
+    lines = index_lines.without_indexes(request.other_lines)
     return [line for line in lines if not _NAMES_PACKAGES.match(line)]
 
 

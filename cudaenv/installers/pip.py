@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from cudaenv.environments import index_lines
 from cudaenv.environments.indexes import Index
 from cudaenv.errors import CudaenvError, InstallerError
-from cudaenv.installers import entries, index_order, running
+from cudaenv.installers import entries, running
 from cudaenv.installers.base import Solution
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.pip_tools import PipTools
@@ -105,7 +106,7 @@ class Pip:
         indexes: Sequence[Index],
         constraints: Sequence[str] = (),
     ) -> None:
-        listed = [*index_order.lines_for_pip(indexes), *index_order.without_indexes(lines)]
+        listed = [*index_lines.for_pip(indexes), *index_lines.without_indexes(lines)]
         try:
             self.tools.pip(words, {"-r": listed, "-c": constraints})
         except InstallerError as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from cudaenv.environments import activation, uv_settings
+from cudaenv.environments import activation, index_lines, uv_settings
 from cudaenv.environments.base import Environment
 from cudaenv.environments.indexes import Index, IndexUse, expanded
 from cudaenv.errors import CudaenvError, InstallerError
@@ -104,7 +104,7 @@ class PipTools:
         indexes, lines = self.with_users(request.indexes), request.other_lines
         if "--no-index" in (*lines, *self.settings.options) or all(i.is_main for i in indexes):
             return
-        self.access.trusted_hosts.update(index_order.trusted_hosts(lines))
+        self.access.trusted_hosts.update(index_lines.trusted_hosts(lines))
         wanted = set(names) - {""}
         for index in indexes:
             refused = self.access.refusal_of(index, wanted, self.settings)
@@ -155,12 +155,12 @@ class PipTools:
             i for i in indexes if i.use in _STRATEGIES and (i.is_exclusive or not i.is_flat)
         ]
         listed = [index.line for index in indexes if not index.package and index not in in_order]
-        listed += index_order.without_indexes([*self.settings.lines, *call.lines])
+        listed += index_lines.without_indexes([*self.settings.lines, *call.lines])
         inputs = {"requirements.txt": list(map(torch_index.on_mirror, listed))}
         if tied := index_files.project(call.lines, indexes, self.folder):
             inputs["pyproject.toml"] = [tied]
         words = [call.verb, "--python", call.python or str(self.environment.python), *call.words]
-        words += [f"--allow-insecure-host={host}" for host in index_order.trusted_hosts(call.lines)]
+        words += [f"--allow-insecure-host={host}" for host in index_lines.trusted_hosts(call.lines)]
         words += ["--prerelease=allow"] if "--pre" in call.lines else []
         with running.private_folder() as folder:
             # In place of uv's own files, which could send it elsewhere or make it remove packages.

@@ -34,6 +34,13 @@ def _marker(text: str) -> Marker:
     return Marker(text)
 
 
+def may_hold_for(marker: str, python: str) -> bool:
+    try:
+        return holds_for(marker, python)
+    except ValueError:
+        return True  # pip will judge
+
+
 def holds_for(marker: str, python: str) -> bool:
     """Whether a marker holds here for some release of a Python such as 3.11."""
     patches = (0, 99) if "python_full_version" in marker else (0,)

@@ -3,14 +3,13 @@
 import re
 from typing import NamedTuple
 
-from cudaenv.environments.indexes import Index, IndexUse
+from cudaenv.environments import index_lines
+from cudaenv.environments.indexes import IndexUse
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.implied import BuildIndex, PipIndexes
 from cudaenv.packages.source_values import first_cuda_in
 from cudaenv.projects.syntax.pip_lines import PipLines
 
-_OPTION = re.compile(r"(?:^| )(-i|--index-url|--extra-index-url|-f|--find-links)[ =]*(\S+)")
-_MAIN = ("-i", "--index-url")
 _FOR_CPU = re.compile(r"/cpu\b")
 
 
@@ -23,11 +22,7 @@ def _sources(pip: PipLines, name: str) -> list[_Source]:
     if url := pip.own_indexes.get(name):
         return [_Source(url, True)]
     indexes = [index for index in pip.declared if index.serves(name)]
-    for line in (line for line in pip.indexes if not line.index):
-        for flag, url in _OPTION.findall(line.text):
-            indexes.append(
-                Index(url.strip("'\""), IndexUse.MAIN if flag in _MAIN else IndexUse.EXTRA)
-            )
+    indexes += index_lines.indexes_in([line.text for line in pip.indexes if not line.index])
     return [
         _Source(index.url, index.use is IndexUse.FIRST or (index.is_main and len(indexes) == 1))
         for index in indexes

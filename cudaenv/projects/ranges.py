@@ -186,16 +186,9 @@ def _by_name(
             continue
         if not (d.marker and python):
             same[d.line.text] = d
-        elif _is_for_python(d.marker, python):
+        elif pip_syntax.may_hold_for(d.marker, python):
             same[d.line.text] = replace(d, marker="")
     return {name: list(same.values()) for name, same in found.items() if same}
-
-
-def _is_for_python(marker: str, python: str) -> bool:
-    try:
-        return pip_syntax.holds_for(marker, python)
-    except ValueError:
-        return True  # pip will judge
 
 
 def packages(
@@ -226,7 +219,9 @@ def _for_each_python(
         return
     found: dict[tuple[Requirement, ...], None] = {}
     for python in reversed(pip_syntax.PYTHONS):
-        holding = tuple(d for d in lines if not d.marker or _is_for_python(d.marker, python))
+        holding = tuple(
+            d for d in lines if not d.marker or pip_syntax.may_hold_for(d.marker, python)
+        )
         if holding and holding[0] in required:
             found[holding] = None
     yield from found

@@ -8,7 +8,8 @@ from datetime import date
 from pathlib import Path
 
 from cudaenv.catalog import cuda, packages, release_dates
-from cudaenv.installers import index_order, torch_index
+from cudaenv.environments import index_lines
+from cudaenv.installers import torch_index
 from cudaenv.installers.conda import CUDA_VARIABLE
 from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, Build, PackageRequest, missing_for_pip
 from cudaenv.machine import host
@@ -37,7 +38,7 @@ def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageReque
     wanted, other_lines = pip_lines_of(project)
     builds = list(_builds(project, wanted))
     built = {build.requirement for build in builds}
-    indexes = [*project.pip.declared, *index_order.indexes_in(_index_lines(project))]
+    indexes = [*project.pip.declared, *index_lines.indexes_in(_index_lines(project))]
     request = PackageRequest(
         requirements=tuple(requirement for requirement in wanted if requirement not in built),
         builds=tuple(builds),
@@ -92,7 +93,7 @@ def pip_lines_of(project: Project) -> tuple[list[Requirement], list[str]]:
     wanted: list[Requirement] = []
     others: list[str] = []
     for line in (line for line in pip.entries if not line.index):
-        parts = index_order.without_indexes([line.text])
+        parts = index_lines.without_indexes([line.text])
         try:
             requirement = pip_lines.requirement_in(line)
         except ValueError:
@@ -100,8 +101,8 @@ def pip_lines_of(project: Project) -> tuple[list[Requirement], list[str]]:
             continue
         wanted += filter(None, [requirement])
         others += (part for part in parts if _is_option(part) and not requirement)
-        others += (f"--trusted-host {name}" for name in index_order.trusted_hosts(parts[1:]))
-    options = index_order.without_indexes(pip.constraint_lines)
+        others += (f"--trusted-host {name}" for name in index_lines.trusted_hosts(parts[1:]))
+    options = index_lines.without_indexes(pip.constraint_lines)
     # What the packages in the project's folders require is installed before they are built.
     wanted = [r for r in dict.fromkeys([*wanted, *pip.dependencies]) if _is_usable(r.address)]
     return wanted, list(filter(_is_usable, [*others, *filter(_is_option, options)]))

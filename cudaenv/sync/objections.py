@@ -115,10 +115,7 @@ def _for_python(lines: tuple[Requirement, ...], python: Version | None) -> Itera
 
 
 def is_for(line: Requirement, python: Version | None) -> bool:
-    try:
-        return not (line.marker and python) or pip_syntax.holds_for(line.marker, str(python.series))
-    except ValueError:
-        return True
+    return not (line.marker and python) or pip_syntax.may_hold_for(line.marker, str(python.series))
 
 
 def _broken_limits(
