@@ -22,14 +22,14 @@ class Listing(object):  # pathlib would bind a function as a method
 
 
 # pip itself must see all packages, to replace one. The build is its child.
-if "CUDAENV_UNDER_PIP" in os.environ:
+if "_CUDAENV_UNDER_PIP" in os.environ:
     os.listdir = posix.listdir = Listing()
     sys.path_importer_cache.clear()
     if sys.version_info[0] == 2:  # it imports with no listing
         for name in HIDDEN:
             if name.partition(".")[2] in ("", "py", "so"):
                 sys.modules.setdefault(name.partition(".")[0], None)
-os.environ["CUDAENV_UNDER_PIP"] = "1"
+os.environ["_CUDAENV_UNDER_PIP"] = "1"
 """
 
 

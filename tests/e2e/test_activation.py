@@ -6,12 +6,14 @@ import pytest
 
 from tests.support import material, shells, standins
 
-PAIRS = [("conda", shell) for shell in ("bash", "fish", "tcsh")]
-# conda is slow, and these two shells get the same hooks as bash.
-PAIRS += [material.slow("conda", shell) for shell in ("zsh", "dash")]
-PAIRS += [(c, shell) for c in ("mamba", "micromamba") for shell in ("bash", "zsh", "dash", "fish")]
+PAIRS = [("conda", "bash"), ("conda", "tcsh"), ("mamba", "bash")]
+PAIRS += [("micromamba", shell) for shell in ("bash", "zsh", "dash", "fish")]
+# conda is slow, and mamba activates with micromamba's code. Each shell's hooks are run above.
+OTHER_PAIRS = [(conda, shell) for conda in ("conda", "mamba") for shell in ("zsh", "dash", "fish")]
 CONDAS = ["conda", "mamba", "micromamba"]
-everywhere = pytest.mark.parametrize(("conda", "shell"), PAIRS)
+everywhere = pytest.mark.parametrize(
+    ("conda", "shell"), [*PAIRS, *(material.slow(*pair) for pair in OTHER_PAIRS)]
+)
 in_bash = pytest.mark.parametrize("conda", CONDAS)
 HOMES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDADIR", "CUDAToolkit_ROOT")
 TOOLKITS = {"X": "8.0", "Y": "10.0", "base": "9.0"}
@@ -66,7 +68,7 @@ def check(machine, conda, shell, steps, in_force, **more):
     return bound
 
 
-@everywhere
+@pytest.mark.parametrize(("conda", "shell"), [*PAIRS, *OTHER_PAIRS])
 def test_on_and_off_restores_unset_empty_and_set_values(machine, conda, shell):
     toolkit = machine.local / "cuda-8.0"
     steps = ["activate X", "deactivate"]

@@ -32,6 +32,7 @@ def member(lab, uid):
     return as_user(lab, uid) | {"extra_groups": [GROUP], "umask": 0o077}
 
 
+@pytest.mark.real
 def test_one_member_finishes_what_another_was_killed_in(lab):
     runtime, dev = packers.packages(lab.home, packers.deb, "nccl", "2.4.8", "10.0")
     alice, bob, add = member(lab, ALICE), member(lab, BOB), ["add", "--store", lab.store]

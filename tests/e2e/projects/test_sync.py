@@ -20,7 +20,7 @@ def project(lab):
     return write(lab.home / "paper/environment.yml", FILE).parent
 
 
-@pytest.mark.parametrize("conda", ["conda", "mamba", "micromamba"])
+@pytest.mark.parametrize("conda", ["conda", material.slow("mamba"), "micromamba"])
 def test_sync_makes_updates_and_then_calls_no_conda(lab, project, conda):
     lab.use_conda(material.program(conda))
     assert "activate paper" in lab("sync", project).out
