@@ -8,6 +8,8 @@ from cudaenv.environments.indexes import Index, IndexUse
 _INDEX_FLAG = "-f|--find-links|-i|--index-url|--extra-index-url"
 _INLINE_INDEX = re.compile(rf"(?<=\S)\s+(?=(?:{_INDEX_FLAG}|--trusted-host)[ =])")
 _INDEX = re.compile(rf"""({_INDEX_FLAG})[ =]*['"]?((?:(?! -)[^'"])+)['"]?$""")
+_BEFORE_OPTION = re.compile(r"\s+(?=--?[a-z])")
+_STARTS_WITH_INDEX = re.compile(_INDEX_FLAG)
 _TRUSTED_HOST = re.compile(r"--trusted-host[ =]+(\S+)")
 
 
@@ -16,8 +18,11 @@ def without_indexes(lines: Sequence[str]) -> list[str]:
 
 
 def parts(lines: Sequence[str]) -> list[str]:
-    """An index may stand after a package, on its line."""
-    return [part for line in lines for part in _INLINE_INDEX.split(line)]
+    """An index may stand after a package on its line, and before other options."""
+    found = []
+    for part in (part for line in lines for part in _INLINE_INDEX.split(line)):
+        found += _BEFORE_OPTION.split(part) if _STARTS_WITH_INDEX.match(part) else [part]
+    return found
 
 
 def indexes_in(lines: Sequence[str]) -> list[Index]:

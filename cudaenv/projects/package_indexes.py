@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from cudaenv.environments import index_lines
 from cudaenv.environments.indexes import IndexUse
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.implied import BuildIndex, PipIndexes
@@ -21,8 +20,7 @@ class _Source(NamedTuple):
 def _sources(pip: PipLines, name: str) -> list[_Source]:
     if url := pip.own_indexes.get(name):
         return [_Source(url, True)]
-    indexes = [index for index in pip.declared if index.serves(name)]
-    indexes += index_lines.indexes_in([line.text for line in pip.indexes if not line.index])
+    indexes = [index for index in pip.all_indexes if index.serves(name)]
     return [
         _Source(index.url, index.use is IndexUse.FIRST or (index.is_main and len(indexes) == 1))
         for index in indexes

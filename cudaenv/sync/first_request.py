@@ -38,7 +38,7 @@ def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageReque
     wanted, other_lines = pip_lines_of(project)
     builds = list(_builds(project, wanted))
     built = {build.requirement for build in builds}
-    indexes = [*project.pip.declared, *index_lines.indexes_in(_index_lines(project))]
+    indexes = project.pip.all_indexes
     request = PackageRequest(
         requirements=tuple(requirement for requirement in wanted if requirement not in built),
         builds=tuple(builds),
@@ -81,10 +81,6 @@ def _is_chosen(pin: Requirement, project: Project) -> bool:
 
 def _is_usable(text: str) -> bool:
     return not (torch_index.is_named_in(text) and torch_index.is_switched_off())
-
-
-def _index_lines(project: Project) -> list[str]:
-    return [line.text for line in project.pip.indexes if not line.index]
 
 
 def pip_lines_of(project: Project) -> tuple[list[Requirement], list[str]]:

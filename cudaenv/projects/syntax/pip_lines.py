@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from cudaenv.environments import index_lines
 from cudaenv.environments.indexes import Index
 from cudaenv.names import normalised
 from cudaenv.packages.pip_syntax import LONGEST_SPEC, is_for_this_platform, parsed
@@ -30,7 +31,6 @@ _OTHER_OPTIONS = re.compile(
     r"--(no-index|(no|only|prefer)-binary|require-hashes|pre|trusted-host|use-feature"
     r"|(all-releases|only-final))"
 )
-_INLINE_INDEX = re.compile(r" (-f|-i|--(extra-)?index-url)[ =]")
 _INLINE_OPTION = re.compile(r"\s-[-\w]")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _WHEEL = re.compile(r"([\w.]+)-(\d[^-+]*)(?:\+([^-]+))?-[^/]*\.whl\b")
@@ -63,6 +63,11 @@ class PipLines:
     @property
     def constraint_lines(self) -> list[str]:
         return [entry.text for entry in self.constraint_entries]
+
+    @property
+    def all_indexes(self) -> list[Index]:
+        of_pip = [line.text for line in self.indexes if not line.index]
+        return [*self.declared, *index_lines.indexes_in(of_pip)]
 
     @property
     def own_indexes(self) -> dict[str, str]:
@@ -112,7 +117,7 @@ class PipLines:
                 self._follow(line, flag, value, chain, entries)
                 continue
             entries.append(line)
-            if flag in _INDEXES or _INLINE_INDEX.search(line.text):
+            if flag in _INDEXES or index_lines.indexes_in([line.text]):
                 self.indexes.append(line)
                 if line.index:
                     self.declare([line.index])

@@ -29,6 +29,8 @@ PIP = [
     ("torch", None, None, OWN),
     ("--extra-index-url https://example.org/whl/cu126\ntorch", "12.6", None, OWN),
     ("-f https://example.org/torch-2.1.0+cu121.html\ntorch", "12.1", None, OWN),
+    ("-f https://example.org/torch-2.1.0+cu121.html --pre\ntorch", "12.1", None, OWN),
+    ("torch --find-links https://example.org/torch-2.1.0+cu121.html", "12.1", None, OWN),
     ("onnxruntime-gpu==1.16.3", "11.8", "8", OUTSIDE),
     ("tensorflow-cpu", None, None, OUTSIDE),
     ("--index-url https://example.org/whl/cpu\ntorch==2.5.1", None, None, OUTSIDE),
