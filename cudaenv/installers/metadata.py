@@ -64,11 +64,12 @@ def files_of(infos: Iterable[Path]) -> set[Path]:
 
 
 def top_names(
-    pip: Iterable[str], conda: Iterable[str], installed: Installed, prefix: Path
+    pip: Collection[str], conda: Iterable[str], installed: Installed, prefix: Path
 ) -> set[str]:
     """What these packages have at the top of site-packages."""
     infos = [installed.pip[name].info for name in pip]
-    paths = {*infos, *files_of(infos)}
+    links = (link for link in installed.site.glob("*.egg-link") if normalised(link.stem) in pip)
+    paths = {*infos, *files_of(infos), *links}
     for info in infos:  # what an old pip has installed from sources
         lines = files.text_of(info / "installed-files.txt").splitlines()
         paths.update(Path(os.path.normpath(info / line)) for line in lines)

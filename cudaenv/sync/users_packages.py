@@ -79,8 +79,6 @@ def hidden_from_builds(now: Comparison, prefix: Path) -> set[str]:
     pip = {entry.name for entry in now.wanted.pip} | set(map(now.name_of, now.builds))
     conda |= {package.package for name, package in there.of_conda.items() if name in pip}
     pip |= {name for name, package in there.of_conda.items() if package.package in conda}
-    # A checkout is put on Python's path before it can be hidden.
-    pip |= {name for name, package in there.pip.items() if package.is_editable}
     users = metadata.top_names(set(there.pip) - pip, set(there.conda) - conda, there, prefix)
     if not users:
         return set()

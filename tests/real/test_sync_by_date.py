@@ -67,6 +67,21 @@ def test_a_build_gets_its_numpy_from_the_lock_and_not_from_the_user(user, python
     assert "ops==1" in packages(user, "paper")[0]
 
 
+@pytest.mark.parametrize("python", ["2.7", "3.7", "3.12"])
+def test_a_build_cannot_import_the_users_editable_checkout(user, python):
+    """An older pip links to the checkout, and a newer one installs a finder for it."""
+    user("sync", folder := project(user, "six"), "--python", python)
+    setup = "import setuptools\nsetuptools.setup(name='{0}', version='1', packages=['{0}'])\n"
+    for tree in (user.home / "my_helper", folder / "ops"):
+        write(tree / tree.name / "__init__.py", "")
+        write(tree / "setup.py", setup.format(tree.name))
+    write(folder / "ops/setup.py", "import six, my_helper\n" + setup.format("ops"))
+    user.sh("paper", f"python -m pip install -e {user.home}/my_helper")
+    again = [*user.program, "sync", project(user, "six", "./ops"), "--python", python]
+    assert "The build imports my_helper" in user.call(again, code=1).err
+    user.sh("paper", "cd / && python -c 'import my_helper'")
+
+
 def test_an_old_setuptools_from_pip_leaves_python_quiet(user):
     user("sync", project(user, "setuptools==40.6.3"), "--python", "3.7", "--as-of", "2019-06-01")
     assert user("run", "paper", "--", "python", "-c", "import setuptools").err == ""

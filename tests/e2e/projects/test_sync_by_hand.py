@@ -53,7 +53,7 @@ def test_a_version_that_pips_line_forbids_is_not_kept_for_a_users_package(user):
     assert "mine" in user.fails("sync", folder)
 
 
-@pytest.mark.parametrize("installer", ["pip", "conda"])
+@pytest.mark.parametrize("installer", ["pip", "conda", "editable"])
 def test_a_build_cannot_use_a_package_that_the_lock_would_lack(user, index, installer):
     for tool in ("setuptools", "wheel"):
         index.add(tool, "1", "2019-01-01")
@@ -61,6 +61,9 @@ def test_a_build_cannot_use_a_package_that_the_lock_would_lack(user, index, inst
     user("sync", folder := project(user, "leaf"))
     if installer == "pip":
         by_hand(user, user.envs / "paper", "install", "--index", index.url, "six")
+    elif installer == "editable":
+        checkout = projects.make(user.home / "six", source_tree("six", "1.0"))
+        by_hand(user, user.envs / "paper", "install", "--editable", checkout)
     else:
         conda_install(user, "six")
     projects.make(folder / "ops", source_tree("ops", "1", "import leaf, six"))
