@@ -67,10 +67,12 @@ def note(environment: Environment, kind: Format, view: str | None) -> None:
         records.write(environment.state / "exports.json", {"views": views, _MADE_AT: made_at})
 
 
-def plan_for(environment: Environment, binding: Binding, follow: bool) -> EnvPlan:
+def plan_for(environment: Environment, binding: Binding | None, follow: bool) -> EnvPlan:
     """The binding's plan and the PATH that conda would add. `follow` names the link to
     whichever view is current."""
     own_bin = str(environment.prefix / "bin")
+    if binding is None:
+        return (Change("PATH", own_bin, ":"),)
     changes = {change.name: change for change in binding.plan}
     ahead = [changes["PATH"].value] if "PATH" in changes else []
     changes["PATH"] = Change("PATH", ":".join([*ahead, own_bin]), ":")
@@ -87,9 +89,7 @@ def _tcl(text: str) -> str:
     return '"' + re.sub(r"[^ -~]", lambda match: f"\\u{ord(match[0]):04x}", quoted) + '"'
 
 
-def _modulefile(
-    environment: Environment, binding: Binding, plan: EnvPlan, _: Mapping[str, str]
-) -> str:
+def _modulefile(environment: Environment, summary: str, plan: EnvPlan, _: Mapping[str, str]) -> str:
     # Lmod turns Tcl into Lua without quoting these.
     if odd := re.search(r'["\\]|[^ -\ud7ff]', "".join(change.value for change in plan)):
         raise CudaenvError(
@@ -97,7 +97,7 @@ def _modulefile(
             "Export a profile instead, or move the environment.",
         )
     lines = [templates.text("modulefile.tcl").rstrip()]
-    lines.append(f"module-whatis {_tcl(f'{environment.prefix.name} with {binding.summary}')}")
+    lines.append(f"module-whatis {_tcl(f'{environment.prefix.name} with {summary}')}")
     for change in plan:
         verb = f"prepend-path -d {_tcl(change.separator)}" if change.separator else "setenv"
         line = f"{verb} {change.name} {_tcl(change.value)}"
@@ -123,13 +123,11 @@ def _values(plan: EnvPlan, shell: Mapping[str, str], quote: Callable[[str], str]
     return values
 
 
-def _kernel(
-    environment: Environment, binding: Binding, plan: EnvPlan, shell: Mapping[str, str]
-) -> str:
+def _kernel(environment: Environment, summary: str, plan: EnvPlan, shell: Mapping[str, str]) -> str:
     python = str(environment.python)
     kernel = {
         "argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
-        "display_name": f"{environment.prefix.name} ({binding.summary})",
+        "display_name": f"{environment.prefix.name} ({summary})",
         "language": "python",
         "env": _values(plan, shell, lambda text: text.replace("$", "$$")),
         "metadata": {"cudaenv": {"format": 1, "environment": str(environment.prefix)}},
@@ -137,7 +135,7 @@ def _kernel(
     return json.dumps(kernel, indent=1) + "\n"
 
 
-def _dotenv(environment: Environment, _: Binding, plan: EnvPlan, shell: Mapping[str, str]) -> str:
+def _dotenv(environment: Environment, _: str, plan: EnvPlan, shell: Mapping[str, str]) -> str:
     if "${" in os.fspath(environment.prefix):
         raise CudaenvError(
             f"a dotenv file cannot hold the `${{` in {environment.prefix}",
@@ -151,7 +149,7 @@ def _dotenv(environment: Environment, _: Binding, plan: EnvPlan, shell: Mapping[
     return "\n".join(lines) + "\n"
 
 
-def _profile(_: Environment, __: Binding, plan: EnvPlan, ___: Mapping[str, str]) -> str:
+def _profile(_: Environment, __: str, plan: EnvPlan, ___: Mapping[str, str]) -> str:
     return f"# {_HEADING}.\n" + scripts.activate(SH, plan).partition("\n")[2]
 
 

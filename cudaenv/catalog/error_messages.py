@@ -4,8 +4,9 @@ from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
-from cudaenv.catalog import known_limits
+from cudaenv.catalog import known_limits, removed_names
 from cudaenv.catalog._data import document
+from cudaenv.catalog.removed_names import RemovedName
 
 _LIMIT_ID = "dependency-version"
 
@@ -26,6 +27,7 @@ class KnownMessage(NamedTuple):
     run: tuple[str, ...] = ()  # commands, whose words are separated by spaces
     also: tuple[str, ...] = ()  # the other findings that can cause it
     role: MessageRole = MessageRole.CAUSE
+    removed: RemovedName | None = None  # whose symptom it is
 
 
 @cache
@@ -45,7 +47,22 @@ def known() -> tuple[KnownMessage, ...]:
         )
         for row in document("error_messages")["messages"]
     ]
-    return (*listed, *_of_known_limits([text for message in listed for text in message.texts]))
+    texts = [text for message in listed for text in message.texts]
+    return (*listed, *_of_removed_names(), *_of_known_limits(texts))
+
+
+def _of_removed_names() -> list[KnownMessage]:
+    return [
+        KnownMessage(
+            _LIMIT_ID,
+            tuple(row.symptom.split(" | ")),
+            f"the code uses {row.name} as it was before {row.package} {row.release}",
+            advice=row.instead,
+            removed=row,
+        )
+        for row in removed_names.all_names()
+        if row.symptom
+    ]
 
 
 def _of_known_limits(covered: list[str]) -> list[KnownMessage]:

@@ -72,7 +72,7 @@ def index_at(url: str) -> FrameworkIndex | None:
 
 
 def name_in(requirement: str) -> str:
-    return re.split(r"[\[=<>]", requirement)[0]
+    return re.split(r"[\[=<>~!]", requirement)[0]
 
 
 def _wheel(row: dict[str, str], cuda: Version, is_in_index: bool) -> FrameworkWheel:

@@ -15,13 +15,24 @@ class LibraryPackage(NamedTuple):
     pip: str
 
 
+class PlainBuild(NamedTuple):
+    package: str
+    instead: str  # the same release, for which the system needs no such library
+
+
 def package_with(soname: str) -> LibraryPackage | None:
     number = Version.find(soname.partition(".so")[2])
     for row in table("system_libraries"):
         if re.match(row["library"], soname):
-            conda = row["conda"].format(major=number.major if number else "")
+            major = number.major - int(row["offset"] or 0) if number else "*"
+            conda = row["conda"].format(major=major)
             return LibraryPackage(conda, row["pip"])
     return None
+
+
+def builds_without(soname: str) -> list[PlainBuild]:
+    rows = (row for row in table("plain_builds") if re.match(row["library"], soname))
+    return [PlainBuild(row["package"], row["instead"]) for row in rows]
 
 
 def first_gcc_with(symbol_versions: Iterable[str]) -> Version | None:

@@ -104,7 +104,7 @@ def result_as_json(plan: SyncPlan, result: SyncResult) -> dict[str, Any]:
     return {
         "updated": result.updated,
         "lock_written": result.lock_written,
-        "imports": [{"package": i.label, "outcome": i.outcome.value} for _, i in result.imports],
+        "imports": [{"package": i.label, "outcome": i.outcome.value} for i in result.imports],
         "changes": [
             {
                 "package": c.name,

@@ -89,6 +89,5 @@ def findings(items: Sequence[Finding], ending: str) -> None:
         for severity in (Severity.ERROR, Severity.WARNING)
         if (count := sum(item.severity is severity for item in items))
     ]
-    print(
-        "\n" + ", ".join(filter(None, [*(counts or [output.styled("no problems", "ok")]), ending]))
-    )
+    summary = ", ".join(filter(None, [*(counts or [output.styled("no problems", "ok")]), ending]))
+    print(f"\n{summary}" if items else summary)

@@ -7,7 +7,7 @@ from cudaenv.cli import output, render
 from cudaenv.doctor import coverage, findings_json
 from cudaenv.doctor.coverage import Gap
 from cudaenv.doctor.examine import Report
-from cudaenv.doctor.findings import FindingId, Severity
+from cudaenv.doctor.findings import Finding, FindingId, Severity
 from cudaenv.environments.base import Environment
 from cudaenv.machine.host import Host
 
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 _GAPS = {
     Gap.ENVIRONMENT: "any environment (name one)",
-    Gap.IMPORTS: "the packages' Python code (--imports)",
-    Gap.GPU_FIT: "the fit to a GPU (--gpu)",
-    Gap.DRIVER_FIT: "the fit to a driver (--driver)",
-    Gap.GPU_RUN: "a run on the GPU (--live)",
+    Gap.IMPORTS: "imports (--imports)",
+    Gap.GPU_FIT: "the GPU (--gpu)",
+    Gap.DRIVER_FIT: "the driver (--driver)",
+    Gap.GPU_RUN: "a run (--live)",
 }
 
 
@@ -69,11 +69,24 @@ def _heading(report: Report) -> str:
     return f"{output.styled(name, 'bold')}  {output.wrapped(', '.join(filter(None, parts)), 2)}"
 
 
+def _is_in_summary(item: Finding) -> bool:
+    is_login_node = item.id is FindingId.NO_DRIVER and item.severity is Severity.INFO
+    return is_login_node or item.id is FindingId.IMPORT_PASSED
+
+
 def show(report: Report) -> None:
     print(_heading(report))
-    render.findings(report.findings, f"{output.counted(report.passed, 'check')} passed")
-    if gaps := coverage.gaps(report):
-        print(output.styled(f"not examined: {', '.join(map(_GAPS.__getitem__, gaps))}", "dim"))
+    ending = [f"{output.counted(report.passed, 'check')} passed"]
+    if report.imported is not None:
+        ending.append(f"{output.counted(report.imported, 'package')} imported")
+    if any(item.id is FindingId.NO_DRIVER for item in filter(_is_in_summary, report.findings)):
+        ending.append("on a machine with no NVIDIA driver")
+    shown = [item for item in report.findings if not _is_in_summary(item)]
+    render.findings(shown, ", ".join(ending))
+    gaps = [_GAPS[gap] for gap in coverage.gaps(report)]
+    gaps[:0] = [] if report.imported is None else ["your own code"]
+    if gaps:
+        print(output.styled(f"not examined: {', '.join(gaps)}", "dim"))
 
 
 def with_guide(report: Report, json: bool) -> None:
@@ -97,7 +110,7 @@ def of_all(reports: Iterable[Report], json: bool) -> int:
         if not json:
             if documents:
                 print()
-            others = [item for item in report.findings if item.id is not FindingId.NO_DRIVER]
+            others = [f for f in report.findings if f.id is not FindingId.NO_DRIVER]
             # That the machine has no driver needs saying only once.
             show(report._replace(findings=others) if said_no_driver else report)
             said_no_driver |= len(others) < len(report.findings)

@@ -4,6 +4,7 @@ that agree with each other."""
 import logging
 from collections.abc import Iterable, Sequence
 
+from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.doctor.facts.values import BindingState, Facts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, worst_first
 from cudaenv.doctor.fixes import installers, merging
@@ -12,6 +13,7 @@ from cudaenv.doctor.fixes.steps import (
     Bind,
     Fix,
     FixStep,
+    Pip,
     RunCommand,
     ShellLine,
     run,
@@ -54,6 +56,7 @@ _ROOTS_FIRST = (
 
 def reconciled(findings: Iterable[Finding], facts: Facts) -> list[Finding]:
     found = _without_consequences(_in_order(findings))
+    found = [_after_new_framework(finding, found, facts) for finding in found]
     found = [f._replace(steps=tuple(installers.adapted(f.steps, facts))) for f in found]
     found = _with_one_binding(_in_order(found), facts)
     every = [step for finding in found for step in finding.steps]
@@ -102,6 +105,16 @@ def _without_consequences(findings: Sequence[Finding]) -> list[Finding]:
         else:
             kept[place] = _absorbing(kept[place], finding)
     return kept
+
+
+def _after_new_framework(finding: Finding, every: Sequence[Finding], facts: Facts) -> Finding:
+    """A fix that keeps a framework as it is would undo one that must replace it."""
+    kept = {name_in(text) for s in finding.steps if isinstance(s, Pip) for text in s.beside}
+    is_undone = any(kept & other.replaces for other in every if other.severity is Severity.ERROR)
+    if not is_undone or facts.environment is None:
+        return finding
+    again = run("cudaenv", "doctor", facts.environment.name, note="after the fix above")
+    return finding._replace(steps=(again,))
 
 
 def _bind_in(finding: Finding, state: BindingState) -> Bind | None:

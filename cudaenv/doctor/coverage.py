@@ -20,7 +20,7 @@ def gaps(report: Report) -> list[Gap]:
     has_gpu = bool(host.driver or host.gpus) and not host.described
     left_out = {
         Gap.ENVIRONMENT: report.environment is None,
-        Gap.IMPORTS: report.environment is not None and not report.has_imported,
+        Gap.IMPORTS: report.environment is not None and report.imported is None,
         Gap.GPU_FIT: not any(gpu.capability for gpu in host.gpus),
         Gap.DRIVER_FIT: host.driver is None,
         Gap.GPU_RUN: not (report.has_run and has_gpu),

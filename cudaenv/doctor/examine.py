@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cudaenv.doctor.checks import registry
@@ -21,7 +21,8 @@ class Report(NamedTuple):
     facts: Facts
     findings: list[Finding]
     passed: int
-    has_imported: bool = False  # `--imports`
+    dormant: Sequence[Finding] = ()  # they are not shown, and confirm a log of a build
+    imported: int | None = None  # how many packages `--imports` has imported
     has_run: bool = False  # `--live`
 
     @property
@@ -48,11 +49,16 @@ def examine(
             _log.debug("the check %s crashed", check.__name__, exc_info=True)
             found = [_crashed(Crash(check.__name__.replace("_", " "), cause))]
         _log.debug("check %s: %s", check.__name__, ", ".join(f.id for f in found) or "passed")
-        passed += all(item.severity is Severity.INFO for item in found)
+        passed += all(item.severity is Severity.INFO or item.is_dormant for item in found)
         findings += found
-    findings = [item._replace(environment=environment) for item in reconciled(findings, facts)]
+
+    def finished(is_dormant: bool) -> list[Finding]:
+        chosen = reconciled((item for item in findings if item.is_dormant == is_dormant), facts)
+        return [item._replace(environment=environment) for item in chosen]
+
     # With some facts missing, a silent check proves nothing.
-    return Report(environment, facts, findings, 0 if facts.crashes else passed)
+    passed = 0 if facts.crashes else passed
+    return Report(environment, facts, finished(False), passed, finished(True))
 
 
 def _crashed(crash: Crash) -> Finding:

@@ -43,6 +43,7 @@ class FindingId(str, Enum):
     EXTENSION_NO_BINARY = "extension-no-binary"
     EXTENSION_CPU_ONLY = "extension-cpu-only"
     DEPENDENCY_VERSION = "dependency-version"
+    PACKAGE_MISSING = "package-missing"
     FILE_UNREADABLE = "file-unreadable"
     COMPONENT_MISSING = "component-missing"
     COMPONENT_CHANGED = "component-changed"
@@ -99,6 +100,12 @@ class FindingId(str, Enum):
     GPU_CODE_UNKNOWN = "gpu-code-unknown"
     GPU_OUT_OF_MEMORY = "gpu-out-of-memory"
     PROGRAM_ERROR = "program-error"
+    INSTALL_FAILED = "install-failed"
+    JOB_KILLED = "job-killed"
+    JOB_HUNG = "job-hung"
+    OUT_OF_SPACE = "out-of-space"
+    NO_NETWORK = "no-network"
+    UNKNOWN_ERROR = "unknown-error"
     HARMLESS_MESSAGE = "harmless-message"
     IMPORT_PASSED = "import-passed"
     IMPORT_FAILED = "import-failed"
@@ -128,6 +135,7 @@ class Finding(NamedTuple):
     replaces: frozenset[str] = frozenset()  # the packages that its fix installs other builds of
     changes_cuda: bool = False  # its fix may change the CUDA that the environment needs
     absorbed: tuple[FindingId, ...] = ()  # of the findings that it stands for
+    is_dormant: bool = False  # it would stop a build, and nothing here builds
 
     @property
     def fix(self) -> str:

@@ -83,7 +83,7 @@ def _step_text(step: FixStep, environment: Environment | None) -> str:
         case OwnCommand():
             return shlex.join(["cudaenv", *step.arguments])
         case Pip():
-            words = _pip_words(environment, step.verb, *step.packages, *step.options)
+            words = _pip_words(environment, step.verb, *step.packages, *step.beside, *step.options)
             return _with_note(shlex.join(words), step.note)
         case Rebuild():
             return _rebuild_text(step, environment)
@@ -113,7 +113,9 @@ def _environment_command(step: Bind | Action | CondaCommand, environment: Enviro
             options = ["--install"] if step.install else []
             return commands.bind(environment, step.request, *options)
         case CondaCommand():
-            words = environment.package_command(step.verb, *step.options, *step.packages)
+            words = environment.package_command(
+                step.verb, *step.options, *step.packages, *step.beside
+            )
             return _with_variables(step.variables, words)
         case Action.UNBIND:
             return commands.on("unbind", environment)

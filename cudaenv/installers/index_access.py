@@ -9,7 +9,6 @@ from cudaenv.environments.indexes import Index, IndexUse, expanded, has_login
 from cudaenv.errors import CudaenvError
 from cudaenv.installers.pip_settings import PipSettings
 from cudaenv.system.http import errors
-from cudaenv.system.http.options import Connection
 
 _FOUND, _NOT_FOUND, _FORBIDDEN, _FIRST_SERVER_ERROR = 200, 404, 403, 500
 _NEEDS_LOGIN = (401, 407, 511)
@@ -72,14 +71,7 @@ class IndexAccess:
         address = urlsplit(expanded(index.with_login))
         paths = [f"{address.path.rstrip('/')}/{page}{page and '/'}" for page in pages]
         urls = [address._replace(path=address.path if index.is_flat else p).geturl() for p in paths]
-        given = settings.variables
-        trusted = {*given.get("UV_INSECURE_HOST", "").split(), *self.trusted_hosts}
-        connection = Connection(
-            authorities=given.get("SSL_CERT_FILE", ""),
-            own_certificate=given.get("SSL_CLIENT_CERT", ""),
-            proxy=given.get("ALL_PROXY", ""),
-            is_verified=not {address.hostname, address.netloc.rpartition("@")[2]} & trusted,
-        )
+        connection = settings.connection(address.geturl(), self.trusted_hosts)
         return dict(zip(pages, client.statuses(urls, connection), strict=True))
 
 

@@ -3,11 +3,13 @@
 import ast
 import os
 import re
+from collections.abc import Collection
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from cudaenv.environments.uv_settings import TRUE
 from cudaenv.errors import CudaenvError
+from cudaenv.system.http.options import Connection
 
 _SETTING = re.compile(r"(?m)^(global|install|:env:)\.([\w-]+)=(['\"].*['\"])$")
 _PRECEDENCE = ("global", "install", ":env:")
@@ -38,6 +40,16 @@ class PipSettings(NamedTuple):
     variables: dict[str, str]
     only_for_pip: list[str]
     sources: str  # the folder for editable checkouts; empty for the usual one
+
+    def connection(self, url: str, trusted_hosts: Collection[str] = ()) -> Connection:
+        given, address = self.variables, urlsplit(url)
+        trusted = {*given.get("UV_INSECURE_HOST", "").split(), *trusted_hosts}
+        return Connection(
+            authorities=given.get("SSL_CERT_FILE", ""),
+            own_certificate=given.get("SSL_CLIENT_CERT", ""),
+            proxy=given.get("ALL_PROXY", ""),
+            is_verified=not {address.hostname, address.netloc.rpartition("@")[2]} & trusted,
+        )
 
 
 def parse(listing: str) -> PipSettings:

@@ -26,6 +26,7 @@ class Card(NamedTuple):
 class Host(NamedTuple):
     name: str = ""
     described: bool = False  # by --driver and --gpu, so the rest is not known
+    has_named_gpus: bool = False  # by --gpu, so the user means to run on them
     local_driver: Version | None = None  # this machine's, where another is described
     cards: tuple[Card, ...] = ()
     modules: frozenset[str] = frozenset()

@@ -1,7 +1,7 @@
-"""The compiled modules that a GPU package imports, and that have nothing to do with the GPU."""
+"""The compiled modules that a package imports, and that have nothing to do with the GPU."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from cudaenv.errors import ElfError
 from cudaenv.loader.elf import Elf
@@ -14,9 +14,12 @@ from cudaenv.packages.site import Distribution, Site
 
 
 def find(
-    installed: Installed, variables: Mapping[str, str], disk: FileCache
+    installed: Installed, others: Collection[str], variables: Mapping[str, str], disk: FileCache
 ) -> Iterator[ImportFault]:
-    """Libraries and symbol versions only. A dependency counts for the first package that has it."""
+    """Libraries and symbol versions only, of the GPU packages and of `others`.
+
+    A dependency counts for the first package that has it.
+    """
     site = installed.site
     if site is None:
         return
@@ -24,12 +27,16 @@ def find(
     shipped = simulation.shipped_libraries(installed)
     examined = {step.names[0] for package in installed.packages for step in package.opens}
     seen: set[str] = set()
-    for package in installed.packages:
+    plain = (Package(d.name, d.version, d.info) for d in site.by_name.values() if d.name in others)
+    for package in (*installed.packages, *plain):
         for distribution in _with_dependencies(site, package.name, seen):
             own = installed.objects.get(distribution.name, ())
             modules = [each for each in own if each.path not in examined]
             main_parts = import_graph.MainParts((each.path for each in own), distribution)
-            failures = _failures(package, modules, python, shipped, site)
+            # It is a fault of its own in a package that the user imports too.
+            is_own = distribution.name in others and distribution.name != package.name
+            owner = Package(distribution.name, distribution.version, distribution.info)
+            failures = _failures(owner if is_own else package, modules, python, shipped, site)
             if fault := next((fault for each, fault in failures if each.path in main_parts), None):
                 yield _weighed(fault, distribution, site)
 

@@ -67,6 +67,8 @@ class UnmetRequirement(NamedTuple):
     found: str
     stops_import: bool = False
     symptom: str = ""  # a part of the error message, for a limit that metadata does not state
+    extra: str = ""  # under which the package states it
+    instead: str = ""  # the package's own releases that belong to the installed dependency
 
     @property
     def requirement(self) -> str:

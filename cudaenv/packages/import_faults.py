@@ -125,7 +125,9 @@ class _Extension:
         is_all = not working and not self.has_other_parts(by_path)
         main_parts = MainParts((each.path for each in self.own), self.distribution)
         faults = list(self.of_whole())
-        for path, found in by_path.items():
+        # Of variants for several releases of a library, the newest stands for all.
+        for path in {objects.shape_of(path): path for path in by_path}.values():
+            found = by_path[path]
             if not found or objects.shape_of(path) in working:
                 continue
             if is_all or path in main_parts:

@@ -6,7 +6,7 @@ Parsing the files would take a hundred times as long.
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cudaenv.packages import objects
 from cudaenv.packages.site import Distribution
@@ -50,17 +50,27 @@ def module_of(path: str) -> tuple[str, str]:
 
 def imported_by(root: str, packages: Sequence[str]) -> frozenset[str]:
     """Other packages' modules are named, and not followed."""
-    waiting = list(packages)
-    own, found, files_read = set(waiting), set(waiting), 0
+
+    def source_of(module: str) -> tuple[str, bool]:
+        path = f"{root}/{module.replace('.', '/')}"
+        is_package = os.path.isdir(path)
+        path += "/__init__.py" if is_package else ".py"
+        return files.text_of(path, 1 << 18), is_package
+
+    return imported_from(packages, source_of)
+
+
+def imported_from(
+    modules: Sequence[str], source_of: Callable[[str], tuple[str, bool]]
+) -> frozenset[str]:
+    """`source_of` gives a module's text, and whether the module is a package."""
+    waiting = list(modules)
+    own, found, files_read = {name.partition(".")[0] for name in modules}, set(modules), 0
     while waiting and files_read < _MOST_FILES:
         module = waiting.pop()
-        path = f"{root}/{module.replace('.', '/')}"
-        if os.path.isdir(path):
-            text, package = files.text_of(f"{path}/__init__.py", 1 << 18), module
-        else:
-            text, package = files.text_of(f"{path}.py", 1 << 18), module.rpartition(".")[0]
+        text, is_package = source_of(module)
         files_read += bool(text)
-        for name in _names_in(text, package):
+        for name in names_in(text, module if is_package else module.rpartition(".")[0]):
             while name and name not in found:
                 found.add(name)
                 if name.partition(".")[0] in own:
@@ -69,7 +79,8 @@ def imported_by(root: str, packages: Sequence[str]) -> frozenset[str]:
     return frozenset(found)
 
 
-def _names_in(text: str, package: str) -> Iterator[str]:
+def names_in(text: str, package: str) -> Iterator[str]:
+    """The dotted names that a module of this package imports."""
     for source, members, modules in _STATEMENT.findall("\n" + text):
         if modules:
             yield from _NAME.findall(modules.partition("#")[0])

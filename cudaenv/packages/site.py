@@ -25,7 +25,8 @@ _OBJECT = re.compile(r"\.so(\.\d[\d.]*)?$")
 _IN_RECORD = re.compile(rb"\.so(?:\.[\d.]+)?(?=,)")
 # The standard parser of this format takes a millisecond for each of hundreds of packages.
 _REQUIRES = re.compile(r"\n(?i:Requires-Dist): *(([\w.-]+).*(?:\n[ \t].*)*)")
-_EXTRA = re.compile(r";.*\bextra\b", re.DOTALL)
+_EXTRA = re.compile(r""";.*\bextra\b\W*([\w.-]*)""", re.DOTALL)
+_FOR_EXTRA = re.compile(r'extra == "[^"]*"')
 _LOWER_BOUNDS = (">", ">=", "==", "===", "~=")
 _NOT_CODE = {"__pycache__", "include", "tests", "build", "node_modules", "third_party"}
 _MOST_FOLDERS = 2000
@@ -37,15 +38,20 @@ class Requirement(NamedTuple):
 
     name: str
     text: str
-    is_extra: bool
+
+    @property
+    def extra(self) -> str:
+        """Empty if it always holds."""
+        found = _EXTRA.search(self.text)
+        return found[1] if found else ""
 
     def bounds(self, python: str = "") -> SpecifierSet | None:
         """None if it is for another platform or Python, or breaks today's rules of syntax."""
         parsed = pip_syntax.parsed(self.text)
         if parsed is None:
             return None
-        if parsed.marker and not self.is_extra:
-            marker = str(parsed.marker)
+        if parsed.marker:
+            marker = _FOR_EXTRA.sub('os_name != ""', str(parsed.marker))
             with suppress(ValueError):
                 if not pip_syntax.is_for_this_platform(marker):
                     return None
@@ -57,6 +63,11 @@ class Requirement(NamedTuple):
     def floor(self) -> Version | None:
         lower = [s.version for s in self.bounds() or () if s.operator in _LOWER_BOUNDS]
         return max(filter(None, map(Version.find, lower)), default=None)
+
+
+def requirements_in(metadata: str) -> list[Requirement]:
+    found = _REQUIRES.findall(metadata.partition("\n\n")[0])
+    return [Requirement(normalised(name), " ".join(text.split())) for text, name in found]
 
 
 @dataclass(frozen=True)
@@ -71,20 +82,16 @@ class Distribution:
 
     @cached_property
     def requirements(self) -> list[Requirement]:
-        head = files.text_of(self.info / "METADATA", 1 << 17).partition("\n\n")[0]
-        return [
-            Requirement(normalised(name), " ".join(text.split()), bool(_EXTRA.search(text)))
-            for text, name in _REQUIRES.findall(head)
-        ]
+        return requirements_in(files.text_of(self.info / "METADATA", 1 << 17))
 
     @property
     def installer(self) -> str:
         return files.text_of(self.info / "INSTALLER", 64).strip()
 
-    @property
+    @cached_property
     def required_names(self) -> list[str]:
         """Without those of its extras."""
-        return [r.name for r in self.requirements if not r.is_extra]
+        return [r.name for r in self.requirements if not r.extra]
 
     def floor_of(self, pattern: str) -> Version | None:
         named = (r for r in self.requirements if re.fullmatch(pattern, r.name))
@@ -157,9 +164,10 @@ class Site:
 
     def objects(self, skip: re.Pattern[str]) -> Iterator[tuple[Distribution, list[str]]]:
         """The shared objects of each package but those whose name or folder matches `skip`."""
-        claimed = set()
+        claimed, skipped = set(), []
         for distribution in self.distributions:
             if skip.fullmatch(distribution.name):
+                skipped.append(distribution)
                 continue
             try:
                 record = files.read_bytes(distribution.info / "RECORD")
@@ -180,7 +188,11 @@ class Site:
             if name.endswith(".egg-link"):
                 short = normalised(name.removesuffix(".egg-link"))
                 path = Path(files.text_of(path).partition("\n")[0] or path)
-            yield self.by_name.get(short) or Distribution(short, "", path), self.walk(path)
+            paths = self.walk(path)
+            # A framework's wheel may have more folders than its own, as torch has functorch.
+            records = (files.text_of(each.info / "RECORD") for each in skipped)
+            if not paths or not any(f"\n{name}/" in f"\n{record}" for record in records):
+                yield self.by_name.get(short) or Distribution(short, "", path), paths
 
     def walk(self, top: Path) -> list[str]:
         if _OBJECT.search(top.name):

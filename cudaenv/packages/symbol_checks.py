@@ -33,7 +33,7 @@ def for_user(
             unknown.append(DRIVER_SYMBOL)
         return lambda symbol: _is_uncertain(symbol) and not any(p.match(symbol[0]) for p in unknown)
     if any(map(kinds.kind_of_library, user.elf.needed)):
-        return _is_from_component
+        return lambda symbol: _is_from_component(symbol, user.elf.needed)
     return None
 
 
@@ -71,6 +71,10 @@ def _is_uncertain(symbol: Symbol) -> bool:
     return symbol[1] is None or not symbol[1].name.startswith(_COMPLETE_VERSIONS)
 
 
-def _is_from_component(symbol: Symbol) -> bool:
+def _is_from_component(symbol: Symbol, linked: Iterable[str]) -> bool:
+    """One of a library that is not linked is bound when it is first called, as PyTorch 1.0 does."""
     name, version = symbol
-    return bool(kinds.kind_of_library(version.library) if version else GPU_SYMBOL.match(name))
+    if version:
+        return bool(kinds.kind_of_library(version.library))
+    found = GPU_SYMBOL.match(name)
+    return found is not None and any(each.startswith(f"lib{found[1]}") for each in linked)

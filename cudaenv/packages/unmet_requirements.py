@@ -1,53 +1,57 @@
-"""The versions that packages need of a framework, and that GPU packages need of others.
+"""The versions that the packages on the way to the GPU need of others.
 
 Other requirements are `pip check`'s business: many working environments break some.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
-from packaging.version import InvalidVersion
-from packaging.version import Version as PipVersion
-
-from cudaenv.catalog import known_limits
+from cudaenv.catalog import companions, known_limits
 from cudaenv.catalog.known_limits import LimitEffect
+from cudaenv.catalog.package_names import PipRole, pip_patterns
 from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.loader import elf
-from cudaenv.packages import objects
+from cudaenv.packages import objects, relevance, stated_limits
 from cudaenv.packages.faults import UnmetRequirement
-from cudaenv.packages.frameworks.registry import FRAMEWORKS, framework_of
+from cudaenv.packages.frameworks.registry import FRAMEWORKS
 from cudaenv.packages.installed_packages import Installed
-from cudaenv.packages.site import Distribution, Requirement, Site
+from cudaenv.packages.site import Distribution, Site
 from cudaenv.versions import Version
 
 _NUMPY, _NUMPY_2 = "numpy", Version((2,))
-_TRITON = "triton"
 _MOST_CONSTANTS = 1 << 22  # bytes
 
 
-def find(installed: Installed, by_conda: Mapping[str, CondaPackage]) -> list[UnmetRequirement]:
+def find(
+    installed: Installed,
+    by_conda: Mapping[str, CondaPackage],
+    on_way: Set[str],
+    asked_for: Set[str],
+) -> list[UnmetRequirement]:
     site = installed.site
     if site is None or not installed.packages:
         return []
-    family = _framework_names(installed, site)
+    family = relevance.framework_parts(installed.packages, site)
     on_gpu = family | {package.name for package in installed.packages}
+    together = list(_of_companions(site))
+    moving = {each.package for each in together}  # what these state will change with them
     found = [
-        *_known_limits(site, by_conda, on_gpu),
+        *together,
+        *(each for each in _known_limits(site, by_conda, on_gpu) if each.package not in moving),
         *_built_for_numpy_1(installed, site),
-        *_stated(site, family, on_gpu),
+        *_stated(site, family, on_way - moving, asked_for),
         *_of_one_release(site),
     ]
     return list({(u.package, u.dependency, u.bounds): u for u in reversed(found)}.values())[::-1]
 
 
-def _framework_names(installed: Installed, site: Site) -> set[str]:
-    """The distributions that the installed frameworks consist of, such as jax and jaxlib."""
-    patterns = [
-        pattern
-        for framework in filter(None, map(framework_of, installed.packages))
-        for pattern in (framework.covers, framework.release_names)
-    ]
-    return set(filter(re.compile("|".join(patterns)).fullmatch, site.by_name))
+def _of_companions(site: Site) -> Iterator[UnmetRequirement]:
+    for each in companions.mismatches({name: d.version for name, d in site.by_name.items()}):
+        bounds = each.companion.framework_bounds(Version.find(each.version) or Version((0,)))
+        name, found, stops = each.companion.name, each.framework_version, each.stops_import
+        yield UnmetRequirement(
+            name, each.version, each.framework, bounds, found, stops, instead=each.fitting
+        )
 
 
 def _known_limits(
@@ -86,37 +90,28 @@ def _built_for_numpy_1(installed: Installed, site: Site) -> Iterator[UnmetRequir
                 break
 
 
-def _stated(site: Site, family: set[str], on_gpu: set[str]) -> Iterator[UnmetRequirement]:
-    for user in site.by_name.values():
-        for requirement in user.requirements:
-            name = requirement.name
-            # A floor on NumPy is often higher than it need be. A ceiling has a reason.
-            is_numpy = name == _NUMPY and user.name in on_gpu and "<" in requirement.text
-            # PyTorch calls Triton's internals, so it pins the one release that it works with.
-            is_compiler = name == _TRITON and user.name in family
-            if requirement.is_extra or not (name in family or is_numpy or is_compiler):
-                continue
-            found = site.by_name.get(name)
-            if found and (bounds := _broken_bounds(requirement, found.version, site.python)):
-                # The parts of one framework check each other's versions as they are imported.
-                stops = user.name in family and _are_one_framework(user.name, name)
-                yield UnmetRequirement(user.name, user.version, name, bounds, found.version, stops)
+def _stated(
+    site: Site, family: set[str], on_way: Set[str], asked_for: Set[str]
+) -> Iterator[UnmetRequirement]:
+    # NVIDIA's libraries are judged by their files.
+    libraries = re.compile("|".join(pip_patterns(PipRole.LIBRARIES)))
+    versions = {n: d.version for n, d in site.by_name.items() if not libraries.fullmatch(n)}
+    for user in (each for name, each in site.by_name.items() if name in on_way):
+        is_asked_for = user.name in asked_for
+        leading = on_way if is_asked_for else family
+        broken = stated_limits.broken(
+            user.requirements, versions, site.python, leading, is_asked_for
+        )
+        for name, bounds, found, extra in broken:
+            # The parts of one framework check each other's versions as they are imported.
+            stops = (
+                not extra and {name, user.name} <= family and _are_one_framework(user.name, name)
+            )
+            yield UnmetRequirement(user.name, user.version, name, bounds, found, stops, extra=extra)
 
 
 def _are_one_framework(*names: str) -> bool:
     return any(all(re.fullmatch(f.release_names, name) for name in names) for f in FRAMEWORKS)
-
-
-def _broken_bounds(requirement: Requirement, version: str, python: str) -> str:
-    """Empty if the version is allowed. A nightly or a vendor's build counts as its release."""
-    bounds = requirement.bounds(python)
-    try:
-        found = PipVersion(version)
-    except InvalidVersion:
-        return ""
-    if not bounds or any(bounds.contains(v, True) for v in (found, found.base_version)):
-        return ""
-    return str(bounds)
 
 
 def _of_one_release(site: Site) -> Iterator[UnmetRequirement]:

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -45,10 +45,12 @@ def run(
     variables: Mapping[str, str] | None = None,
     folder: Path | None = None,
     own_session: bool = False,
+    first: Callable[[], None] | None = None,
 ) -> ProcessResult:
     """Runs a command that may be killed at any moment, with no input.
 
     `own_session` is for other people's scripts, which may read the terminal or run `kill 0`.
+    The child calls `first` before it starts the command.
     """
     started = _log_start(command, variables, folder)
     # Files in memory: a grandchild that holds a pipe open would make us wait for it.
@@ -63,6 +65,7 @@ def run(
                 cwd=folder,
                 start_new_session=own_session,
                 umask=0o022,
+                preexec_fn=first,
             )
         except OSError as error:
             return _cannot_start(command, error)

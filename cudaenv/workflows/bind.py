@@ -220,7 +220,7 @@ def _check_self_contained(
     if request.build_only or all(package.cpu_only for package in installed.packages):
         raise NothingToBind(
             f"nothing in {environment.name} says which CUDA it needs",
-            f"Name one: {commands.bind(environment, request, '--cuda', 'VERSION')}\n"
+            f"Name one: {commands.bind(environment, request, '--cuda', 'VERSION', '--install')}\n"
             "`cudaenv list` shows what is installed.",
         )
 
@@ -230,7 +230,7 @@ def _harmful(
 ) -> CudaenvError:
     lines = [*harm.evidence]
     if not request.build_only:
-        build_only = commands.bind(environment, request._replace(build_only=True))
+        build_only = commands.bind(environment, request._replace(build_only=True), "--install")
         lines.append(f"To use it only for compiling: {build_only}")
     if not any(need.required for need in found.needs) and found.built_with:
         matched = request._replace(wanted={Kind.CUDA: str(found.built_with.series)})

@@ -6,13 +6,15 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.binding import binding_lock, commands, exports, relocation, switch
+from cudaenv.binding import binding_lock, commands, exports, relocation, resolver_input, switch
 from cudaenv.binding.exports import Format
 from cudaenv.doctor.facts import kernels
+from cudaenv.doctor.facts.activation import simulate
 from cudaenv.environments import activation
 from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError
-from cudaenv.packages import site
+from cudaenv.loader.ld_so import FileCache
+from cudaenv.packages import installed_packages, site
 from cudaenv.system import files
 from cudaenv.workflows.console import Note
 
@@ -40,28 +42,37 @@ def _why_no_note(environment: Environment, force: bool) -> Note | None:
         return Note("note", f"you cannot write to the environment, {follows}")
 
 
+def _needs_binding(environment: Environment) -> bool:
+    disk = FileCache()
+    installed = installed_packages.read(environment.prefix, disk)
+    variables = simulate(environment, None, activation.inherited()).variables
+    needs = resolver_input.gather(installed, variables, disk, None).needs
+    return installed.site is None or any(need.required for need in needs)
+
+
 def prepare(environment: Environment, kind: Format, force: bool) -> Export:
     binding = binding_lock.read(environment.lockfile)
-    if binding is None:
+    if binding is None and _needs_binding(environment):
         raise CudaenvError(
             f"{environment.name} has no binding to export",
-            f"Bind it first: {commands.on('bind', environment)}",
+            f"Bind it first: {commands.on('bind', environment, '--install')}",
         )
     relocation.check_not_moved(environment)
     if kind is Format.ENVRC:
         return Export(exports.envrc(environment), None, [])
     # With no note, `gc` could not know to spare this view.
-    obstacle = _why_no_note(environment, force)
+    obstacle = _why_no_note(environment, force) if binding else None
     if obstacle is None:
         exports.noted(environment)  # a damaged record must stop us before anything is printed
     plan = exports.plan_for(environment, binding, follow=obstacle is not None)
-    text = exports.WRITERS[kind](environment, binding, plan, activation.inherited())
+    summary = binding.summary if binding else "no binding"
+    text = exports.WRITERS[kind](environment, summary, plan, activation.inherited())
     notes = [obstacle] if obstacle else []
     packages = site.find_in(environment.prefix) if kind is Format.KERNEL else None
     if kind is Format.KERNEL and not (packages and "ipykernel" in packages.names):
         install = shlex.join(environment.package_command("install", "ipykernel"))
         notes.append(Note("warning", "the kernel will not start without ipykernel", install))
-    return Export(text, None if obstacle else binding.view, notes)
+    return Export(text, binding.view if binding and not obstacle else None, notes)
 
 
 def _kernel_file(environment: Environment) -> Path:

@@ -1,7 +1,12 @@
-"""Runs one import test, under the environment's own Python, which may be 2.7."""
+"""Runs import tests in turn, under the environment's own Python, which may be 2.7.
+
+It stops at the first that fails. A mark on stderr before each, and one at the end, tell how far
+it came.
+"""
 
 import os
 import resource
+import signal
 import sys
 
 A, B, PRODUCT = [[1.0, 2.0], [3.0, 4.0]], [[5.0, 6.0], [7.0, 8.0]], [[19.0, 22.0], [43.0, 50.0]]
@@ -20,6 +25,13 @@ def installed(name):
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
-    source = sys.argv.pop()  # some packages parse the arguments as they are imported
-    exec(source, {"A": A, "B": B, "expect": expect, "installed": installed})
+    mark, seconds, sources = sys.argv[1].encode(), float(sys.argv[2]), sys.argv[3:]
+    del sys.argv[1:]  # some packages parse the arguments as they are imported
+    marks = os.dup(2)
+    for source in sources:
+        os.write(marks, mark)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        exec(source, {"A": A, "B": B, "expect": expect, "installed": installed})
+    os.write(marks, mark)
     os._exit(0)  # shutting down a framework takes long, and is not what is tested

@@ -9,7 +9,7 @@ from dotenv import dotenv_values
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from tests.support import material, shells
+from tests.support import material, shells, standins
 from tests.support.standins import write
 
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
@@ -121,3 +121,13 @@ def test_real_open_mpi_runs_ranks_on_the_bound_libraries(lab):
     assert sorted(ranks.split()) == ["0:6021", "1:6021", "2:6021"]
     report = lab("doctor", "other", "--via", shlex.join(map(str, mpirun)), "--json").json
     assert len(report["nodes"][0]["names"]) == 1
+
+
+def test_an_environment_that_needs_no_binding_exports(machine):
+    prefix = machine.environment("e")
+    standins.torch(prefix)
+    kernel = machine("export", "kernel", "e").json
+    assert kernel["argv"][0] == f"{prefix}/bin/python" and list(kernel["env"]) == ["PATH"]
+    assert machine.findings("e") == {}
+    standins.tensorflow_1_4(machine.environment("old"))
+    assert "cudaenv bind old --install" in machine.fails("export", "kernel", "old")

@@ -17,7 +17,7 @@ def doctor_command(
     force: options.Force = False,
     live: Annotated[bool, flag("--live", "Also compile and run on the GPU.")] = False,
     imports: Annotated[
-        bool, flag("--imports", "Also import each framework and extension. It needs no GPU.")
+        bool, flag("--imports", "Also import the packages, and say why any fails.")
     ] = False,
     driver: Annotated[
         str | None, typer.Option(metavar="V", help="Check for a machine with this driver.")

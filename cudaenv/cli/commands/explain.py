@@ -28,7 +28,7 @@ def explain_command(
       cudaenv explain slurm-1234.out --env torch
     """
     from cudaenv.cli import explain_report
-    from cudaenv.doctor.explain import log_text, matching
+    from cudaenv.doctor.explain import log_text
     from cudaenv.workflows import explain, project_lookup
 
     environment, project = project_lookup.meant(env)
@@ -37,7 +37,7 @@ def explain_command(
         output.progress("Paste the message, and then press Enter and Ctrl-D.")
     with explain.opened(None if from_stdin else " ".join(text or ())) as stream:
         log = log_text.LogText(stream)
-        explanations = matching.in_log(log)
+        answers = explain.answer(log, environment, project)
     if log.is_empty:
         raise UsageError(
             "there is no text to explain",
@@ -47,7 +47,6 @@ def explain_command(
     if log.is_cut:
         read = f"only the first {log_text.MOST_BYTES // 10**6} MB were read"
         output.tell("warning", read, "For the end of a log: tail -c 100M FILE | cudaenv explain")
-    answers = explain.answer(explanations, environment, project)
     if json:
         output.document(explain_report.as_json(answers, environment))
     else:

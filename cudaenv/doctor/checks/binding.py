@@ -24,7 +24,7 @@ def lockfile(state: BindingState, suggestions: Suggestions) -> Iterator[Finding]
         upgrade = run("pip", "install", "--upgrade", "cudaenv")
         yield error(FindingId.LOCKFILE_NEWER, damage.message, fix=[upgrade])
     elif damage:
-        unknown = Advice("Nothing says which CUDA it had. Run `cudaenv bind` with --cuda VERSION.")
+        unknown = Advice("Nothing says which CUDA it had. Bind it with --cuda VERSION --install.")
         fix = bindings.suggested(suggestions.for_binding) or [unknown]
         yield error(FindingId.LOCKFILE_DAMAGED, damage.message, [damage.hint], fix)
 

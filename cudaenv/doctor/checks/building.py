@@ -39,6 +39,18 @@ _IDS = {
 }
 
 
+def _builders(state: BindingState, packages: PackageFacts) -> list[str]:
+    prebuilt = {p.name for p in packages.gpu_packages if p.after and not p.cpu_only}
+    builders = [
+        d.label
+        for d in packages.distributions
+        if package_names.compiles_at_run_time(d.name) and d.name not in prebuilt
+    ]
+    if state.request.builds:
+        builders.append("the build-only binding" if state.request.build_only else "the binding")
+    return builders
+
+
 def has_compiler(
     environment: EnvironmentFacts | None,
     state: BindingState,
@@ -48,14 +60,7 @@ def has_compiler(
 ) -> Iterator[Finding]:
     if compilers.nvcc or state.is_broken:
         return
-    prebuilt = {p.name for p in packages.gpu_packages if p.after and not p.cpu_only}
-    builders = [
-        d.label
-        for d in packages.distributions
-        if package_names.compiles_at_run_time(d.name) and d.name not in prebuilt
-    ]
-    if state.request.builds:
-        builders.append("the build-only binding" if state.request.build_only else "the binding")
+    builders = _builders(state, packages)
     if not builders:
         return
     if home := activation.variables.get("CUDA_HOME"):
@@ -71,11 +76,19 @@ def toolchain(
     environment: EnvironmentFacts | None,
     state: BindingState,
     activation: Activation,
+    packages: PackageFacts,
     compilers: Compilers,
 ) -> Iterator[Finding]:
     nvcc = compilers.nvcc
     if nvcc is None or compilers.toolchain is None:
         return
+    # The host's own nvcc concerns an environment only if something in it compiles.
+    is_in_use = (
+        environment is None
+        or state.is_in_view(nvcc.path)
+        or nvcc.path.startswith(f"{environment.prefix}/")
+        or bool(_builders(state, packages))
+    )
     for problem in judgement.problems(compilers.toolchain):
         evidence = list(problem.evidence)
         if problem.fault is BuildFault.NVCC_MISMATCH:
@@ -87,7 +100,8 @@ def toolchain(
         fix = toolchain_fixes.for_problem(
             environment, state, activation, compilers.toolchain, problem
         )
-        yield finding(severity, _IDS[problem.fault], problem.message, evidence, fix)
+        found = finding(severity, _IDS[problem.fault], problem.message, evidence, fix)
+        yield found._replace(is_dormant=not is_in_use)
 
 
 def linker(

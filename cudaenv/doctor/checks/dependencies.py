@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.components import compatibility
 from cudaenv.doctor.facts.values import ImportFacts, PackageFacts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
@@ -10,11 +11,13 @@ from cudaenv.doctor.fixes import extensions as extension_fixes
 from cudaenv.doctor.fixes.steps import Fix, FixStep, Pip
 from cudaenv.machine.host import Host
 from cudaenv.packages.faults import UnmetRequirement
+from cudaenv.packages.stated_limits import BrokenLimit
 
 
 def _sentence(unmet: UnmetRequirement) -> str:
+    needed = unmet.requirement if unmet.bounds else f"another {unmet.dependency}"
     return (
-        f"{unmet.package} {unmet.version} needs {unmet.requirement}, "
+        f"{unmet.package} {unmet.version} needs {needed}, "
         f"but {unmet.dependency} {unmet.found} is installed"
     )
 
@@ -23,6 +26,8 @@ def _evidence(unmet: Sequence[UnmetRequirement]) -> Iterator[str]:
     for each in unmet:
         if each is not unmet[0]:
             yield f"also: {_sentence(each)}"
+        if each.extra:
+            yield f"stated for: {each.package}[{each.extra}]"
         if each.symptom:
             yield f"you would see: {each.symptom}"
 
@@ -46,15 +51,24 @@ def _fix(unmet: Sequence[UnmetRequirement], packages: PackageFacts) -> Fix:
     bounds: dict[str, list[str]] = {}
     for each in unmet:
         framework, user = by_name.get(each.dependency), by_name.get(each.package)
-        if framework is None or not framework.framework or each.stops_import:
+        if each.instead:
+            bounds.setdefault(each.package, []).append(each.instead)
+        elif framework is None or not framework.framework or each.stops_import:
             bounds.setdefault(each.dependency, []).append(each.bounds)
         elif user:
             steps += extension_fixes.build_for(user, framework, is_pinned_to_another=True)
         else:
-            bounds.setdefault(each.package, [])
-            bounds[framework.name] = [f"=={framework.version}"]
+            limit = BrokenLimit(each.dependency, each.bounds, each.found, each.extra)
+            bounds.setdefault(each.package, [limit.towards_fit(each.version)])
     requirements = tuple(name + ",".join(dict.fromkeys(texts)) for name, texts in bounds.items())
-    return [*steps, Pip("install", requirements)] if requirements else steps
+    if not requirements:
+        return steps
+    versions = {each.name: each.version for each in packages.distributions}
+    moving = set(map(name_in, requirements))
+    frameworks = (p.name for p in packages.gpu_packages if p.framework and p.name in versions)
+    staying = [f"{name}=={versions[name]}" for name in frameworks if name not in moving]
+    may_pull = not moving.isdisjoint(packages.on_way)
+    return [*steps, Pip("install", requirements, beside=tuple(staying if may_pull else ()))]
 
 
 def triton_can_compile(host: Host, imports: ImportFacts) -> Iterator[Finding]:

@@ -68,6 +68,8 @@ def _of_other_build(
     if unmet:
         evidence.append(f"it requires: {unmet.requirement}")
     fix = fixes.build_for(package, framework, unmet is not None)
+    if unmet and unmet.instead:
+        fix = package_fixes.limit(f"{package.name}{unmet.instead}")
     if fault.kind is FaultKind.OTHER_CUDA and not (unmet and fault.names):
         message = (
             f"{package.label} was built for {_cuda(package)}, "

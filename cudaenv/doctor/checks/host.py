@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cudaenv.catalog.remedies import HostJob
 from cudaenv.doctor.facts.values import EnvironmentFacts
-from cudaenv.doctor.findings import Finding, FindingId, error, warning
+from cudaenv.doctor.findings import Finding, FindingId, error, info, warning
 from cudaenv.doctor.fixes import driver as fixes
 from cudaenv.doctor.fixes import files
 from cudaenv.doctor.fixes.steps import Administer, Advice, FixStep, ShellLine, run
@@ -31,7 +31,8 @@ def driver(host: Host, environment: EnvironmentFacts | None) -> Iterator[Finding
             fix = Advice("Install NVIDIA's driver in Windows.")
         message = "this machine has no NVIDIA driver, so nothing will run on a GPU here"
         evidence = ["this is normal on a login node; describe the machine that will run your job"]
-        yield warning(FindingId.NO_DRIVER, message, evidence, [fix])
+        # It is no fault of an environment.
+        yield (info if environment else warning)(FindingId.NO_DRIVER, message, evidence, [fix])
 
 
 def _why_not_loaded(host: Host) -> Finding:

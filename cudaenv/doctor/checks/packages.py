@@ -44,8 +44,9 @@ def cpu_only(
         no_build = Advice(
             f"cudaenv knows no GPU build of {package.name} that fits this machine and Python."
         )
+        severity = Severity.ERROR if host.has_named_gpus else Severity.WARNING
         yield finding(
-            Severity.INFO if is_incidental else Severity.WARNING,
+            Severity.INFO if is_incidental else severity,
             FindingId.PACKAGE_CPU_ONLY,
             f"{package.label} is a CPU-only build, and will never use a GPU",
             [f"stated in: {short_path(package.marker)}"],

@@ -68,7 +68,7 @@ def venv(environment: EnvironmentFacts, starters: Starters) -> Iterator[Finding]
             FindingId.BINDING_LOST,
             f"this venv was made again, and has lost its binding to {lost.summary}",
             [f"if you no longer want it, run: cudaenv unbind {environment.name}"],
-            [Bind(lost.request)],
+            [Bind(lost.request, install=True)],
         )
     if base := starters.shared_packages_of:
         message = f"this venv also imports the packages of {base}, and those were not examined"

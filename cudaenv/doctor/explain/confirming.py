@@ -1,41 +1,54 @@
-"""Looks for the cause of each message among the doctor's findings."""
+"""Looks in an environment for the cause of a known message."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from cudaenv.catalog.error_messages import MessageRole
+from cudaenv.catalog.error_messages import KnownMessage, MessageRole
 from cudaenv.doctor.examine import Report
 from cudaenv.doctor.explain.explanation import Explanation
-from cudaenv.doctor.findings import Finding, FindingId, Severity
+from cudaenv.doctor.facts.values import Facts
+from cudaenv.doctor.findings import Finding, FindingId, Severity, error
+from cudaenv.doctor.fixes import installers
+from cudaenv.doctor.fixes.steps import Pip
+from cudaenv.packages import pip_syntax, stated_limits
+from cudaenv.packages.frameworks import registry
 
-_NOT_OF_THE_ENVIRONMENT = (FindingId.GPU_OUT_OF_MEMORY, FindingId.PROGRAM_ERROR)
+_NOT_OF_THE_ENVIRONMENT = (
+    FindingId.GPU_OUT_OF_MEMORY,
+    FindingId.PROGRAM_ERROR,
+    FindingId.INSTALL_FAILED,
+    FindingId.JOB_KILLED,
+    FindingId.JOB_HUNG,
+    FindingId.OUT_OF_SPACE,
+    FindingId.NO_NETWORK,
+)
 
 
 class Answer(NamedTuple):
     meaning: Finding  # what the message means anywhere
-    cause: Finding | None = None  # what the doctor found here
+    cause: Finding | None = None  # what was found here; it may be `meaning` itself
     was_sought: bool = False
+    known: KnownMessage | None = None  # the one that it answers
 
 
-def answers(explanations: Sequence[Explanation], report: Report | None) -> list[Answer]:
-    if report is None:
-        return [Answer(explanation.as_finding()) for explanation in explanations]
-    return [
-        Answer(item.as_finding(report.environment), _cause(item, report), _can_be_found(item))
-        for item in explanations
-    ]
-
-
-def _can_be_found(explanation: Explanation) -> bool:
+def answer(explanation: Explanation, report: Report | None) -> Answer:
+    meaning = explanation.as_finding(report.environment if report else None)
     is_harmless = explanation.known.role is MessageRole.HARMLESS
-    return not is_harmless and explanation.id not in _NOT_OF_THE_ENVIRONMENT
+    if report is None or is_harmless or explanation.id in _NOT_OF_THE_ENVIRONMENT:
+        return Answer(meaning, known=explanation.known)
+    cause = (
+        _among_findings(explanation, report)
+        or _in_versions(explanation, report.facts)
+        or _no_targets(meaning, report.facts)
+    )
+    cause = cause and cause._replace(environment=report.environment)
+    return Answer(meaning, cause, True, explanation.known)
 
 
-def _cause(explanation: Explanation, report: Report) -> Finding | None:
-    if not _can_be_found(explanation) or not _has_same_libraries(explanation, report):
+def _among_findings(explanation: Explanation, report: Report) -> Finding | None:
+    if not _has_same_libraries(explanation, report.facts):
         return None
     causes = set(explanation.causes)
-    for finding in report.findings:
+    for finding in (*report.findings, *report.dormant):
         is_fault = finding.severity is not Severity.INFO or finding.id is explanation.id
         # That a login node has no driver says nothing of the node that wrote the log.
         is_elsewhere = finding.id is FindingId.NO_DRIVER and explanation.id is not finding.id
@@ -44,9 +57,35 @@ def _cause(explanation: Explanation, report: Report) -> Finding | None:
     return None
 
 
-def _has_same_libraries(explanation: Explanation, report: Report) -> bool:
+def _has_same_libraries(explanation: Explanation, facts: Facts) -> bool:
     """That another library is missing here does not confirm a message about this one."""
     if not explanation.libraries:
         return True
-    needed = {use.need.soname.lower() for use in report.facts.libraries.uses}
-    return any(name.lower() in needed for name in explanation.libraries)
+    needed = {use.need.soname.lower() for use in facts.libraries.uses}
+    # A package may try each version of a library in turn.
+    stems = {name.partition(".so")[0] for fault in facts.imports.faults for name in fault.names}
+    named = explanation.libraries
+    return any(name.lower() in needed or name.partition(".so")[0] in stems for name in named)
+
+
+def _in_versions(explanation: Explanation, facts: Facts) -> Finding | None:
+    """For a message whose fix is another version of a package."""
+    installed = {each.name: each for each in facts.packages.distributions}
+    for wanted in filter(None, map(pip_syntax.parsed, explanation.known.pip)):
+        found = installed.get(wanted.name)
+        if found and not stated_limits.allows(wanted.specifier, found.version):
+            fix = installers.adapted([Pip("install", explanation.known.pip)], facts)
+            return error(explanation.id, f"{found.label} is installed", fix=list(fix))
+    return None
+
+
+def _no_targets(meaning: Finding, facts: Facts) -> Finding | None:
+    frameworks = filter(None, map(registry.framework_of, facts.packages.gpu_packages))
+    unset = [
+        name
+        for name in (framework.architectures_variable for framework in frameworks)
+        if name and not facts.activation.variables.get(name)
+    ]
+    if meaning.id is not FindingId.TARGETS_MISSING or not unset or facts.host.gpus:
+        return None
+    return error(meaning.id, f"{unset[0]} is not set, and this machine has no GPU")

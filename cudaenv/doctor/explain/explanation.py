@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cudaenv.catalog import cuda
+from cudaenv.catalog import cuda, gpus, system_libraries
 from cudaenv.catalog.error_messages import KnownMessage, MessageRole
+from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.components import kinds
 from cudaenv.doctor.explain.patterns import PLACEHOLDER
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding
+from cudaenv.doctor.fixes import packages
 from cudaenv.doctor.fixes.steps import Advice, FixStep, Pip, run
 from cudaenv.environments.base import Environment
 from cudaenv.listing import listed
@@ -37,6 +39,11 @@ class Explanation(NamedTuple):
         return [self.id, *map(FindingId, self.known.also)]
 
     @property
+    def ends_job(self) -> bool:
+        """From outside, so whatever Python printed before it was not the end."""
+        return self.id is FindingId.JOB_KILLED
+
+    @property
     def message(self) -> str:
         return PLACEHOLDER.sub(lambda name: listed(self.values(name[1])), self.known.meaning)
 
@@ -53,6 +60,7 @@ class Explanation(NamedTuple):
         evidence = [f"seen: {sighting.text}" for sighting in self.sightings[:_MOST_QUOTES]]
         if versions := _versions_with(self.values("cuda_library")):
             evidence.append(f"part of: {listed(f'{k.label} {v}' for k, v in versions.items())}")
+        evidence += map(_cudas_for, self.values("target")[:1])
         severity = Severity.INFO if is_harmless else Severity.ERROR
         found = finding(severity, self.id, self.message, evidence, list(self._steps(environment)))
         return found._replace(environment=environment)
@@ -64,6 +72,7 @@ class Explanation(NamedTuple):
             yield Advice(self.known.advice)
         if self.known.pip:
             yield Pip("install", self.known.pip)
+        yield from _supplying(self.values("library"))
         versions = _versions_with(self.values("cuda_library"))
         replacements = {
             "{env}": [environment.name] if environment else [],
@@ -72,6 +81,33 @@ class Explanation(NamedTuple):
         }
         for command in self.known.run:
             yield run(*(w for word in command.split() for w in replacements.get(word, [word])))
+
+
+def _cudas_for(target: str) -> str:
+    digits = re.sub(r"\D", "", target)
+    known = gpus.generations().get(Version((int(digits[:-1]), int(digits[-1]))))
+    if known is None:
+        return ""
+    last = f"to {known.last_cuda}" if known.last_cuda else "or later"
+    return f"needs: CUDA {known.first_cuda} {last}, for {target}"
+
+
+def _supplying(sonames: Sequence[str]) -> Iterator[FixStep]:
+    """The fixes that need no root."""
+    for build in dict.fromkeys(
+        b for name in sonames for b in system_libraries.builds_without(name)
+    ):
+        yield Advice(f"If {build.package} wants it, take the build that does without it:")
+        yield from packages.replace(build.package, build.instead)
+        yield Advice("For any other package:")
+        break
+    known = filter(None, map(system_libraries.package_with, sorted(sonames)))
+    if specs := list({name_in(p.conda): p.conda for p in known if p.conda}.values()):
+        yield run("conda", "install", "-c", "conda-forge", *specs)
+    elif sonames:
+        yield Advice(
+            "Install the package that has it, with conda or with the system's package manager."
+        )
 
 
 def _versions_with(sonames: Sequence[str]) -> dict[Kind, Version]:

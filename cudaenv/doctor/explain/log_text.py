@@ -1,12 +1,14 @@
 """Reads a log piece by piece, without what a terminal, a paste or a redirection did to it."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import IO
 
 MOST_BYTES = 256_000_000
 _PIECE = 1 << 18
 _LONGEST_LINE = 4096
+_PIECES_OF_END = 4
 # Colours and cursor movements. Logs often lose the escape character, or spell it out.
 _ESCAPES = re.compile(rb"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _SPELT_ESCAPES = re.compile(rb"(?:\^\[|\\x1b|\\033|\\u001b)?\[[0-9;]{1,12}m")
@@ -15,11 +17,14 @@ _DROPPED = b"\0'\"`"
 _CURLY_QUOTES = re.compile(rb"\xe2\x80[\x98\x99\x9c\x9d]")
 
 
+def _without_colours(data: bytes) -> bytes:
+    data = _ESCAPES.sub(b"", data)
+    return _SPELT_ESCAPES.sub(b"", data) if b"[0m" in data else data
+
+
 def plain(data: bytes) -> bytes:
     """One line with no quotes, so that it does not matter where a message was wrapped."""
-    data = _CURLY_QUOTES.sub(b"", _ESCAPES.sub(b"", data.translate(None, _DROPPED)))
-    if b"[0m" in data:
-        data = _SPELT_ESCAPES.sub(b"", data)
+    data = _CURLY_QUOTES.sub(b"", _without_colours(data.translate(None, _DROPPED)))
     lines = dict.fromkeys(data.split(b"\n"))  # every rank of a job prints the same
     return b" ".join(b" ".join(lines).replace(b"\xc2\xa0", b" ").split())
 
@@ -31,11 +36,19 @@ class LogText:
         self._stream = stream
         self.is_empty = True
         self.is_cut = False
+        self._end: deque[bytes] = deque(maxlen=_PIECES_OF_END)
+
+    @property
+    def end(self) -> str:
+        """The last of what `pieces` has read, with its lines and quotes."""
+        data = _without_colours(b"".join(self._end).replace(b"\0", b""))
+        return data.decode(errors="ignore").replace("\N{NO-BREAK SPACE}", " ")
 
     def pieces(self) -> Iterator[bytes]:
         size, rest = 0, b""
         while size < MOST_BYTES and (read := self._stream.read(_PIECE)):
             size += len(read)
+            self._end.append(read)
             self.is_empty = self.is_empty and read.isspace()
             data = rest + read
             # Not in the middle of a word or a colour.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from cudaenv.catalog import cuda
 from cudaenv.components import compatibility
-from cudaenv.doctor.facts.values import ImportFacts
+from cudaenv.doctor.facts.values import ImportFacts, PackageFacts
 from cudaenv.environments import conda_meta
 from cudaenv.loader import elf
 from cudaenv.loader.ld_so import FileCache
@@ -22,6 +22,7 @@ from cudaenv.versions import Version
 
 def inspect(
     installed: Installed,
+    packages: PackageFacts,
     simulated: Simulation,
     variables: Mapping[str, str],
     disk: FileCache,
@@ -29,9 +30,10 @@ def inspect(
 ) -> ImportFacts:
     faults = [
         *import_faults.find(installed, simulated, variables),
-        *dependency_faults.find(installed, variables, disk),
+        *dependency_faults.find(installed, packages.relevant, variables, disk),
     ]
-    unmet = unmet_requirements.find(installed, conda_meta.packages_in(installed.prefix))
+    by_conda = conda_meta.packages_in(installed.prefix)
+    unmet = unmet_requirements.find(installed, by_conda, packages.on_way, packages.asked_for)
     return ImportFacts(
         tuple(_with_provider(fault, installed) for fault in faults),
         tuple(unmet),

@@ -111,11 +111,14 @@ def _with_packages(
     installed, imports = None, None
     with failures.recorded("the packages"):
         installed = installed_packages.read(environment.prefix, disk, with_gpu_code=True)
-        facts = facts._replace(packages=python_packages.inspect(installed, variables))
+        synced = facts.environment.synced if facts.environment else None
+        facts = facts._replace(packages=python_packages.inspect(installed, variables, synced))
         facts = facts._replace(installers=installers.inspect(installed))
         imports = simulation.run(installed, variables, disk)
         failures.unreadable += installed.problems + imports.problems
-        faults = import_facts.inspect(installed, imports, variables, disk, facts.host.driver)
+        faults = import_facts.inspect(
+            installed, facts.packages, imports, variables, disk, facts.host.driver
+        )
         import_facts.leave_out_wrong_builds(imports, faults)
         found = libraries.inspect(installed, imports, facts.state, variables, disk)
         facts = facts._replace(libraries=found, imports=faults)

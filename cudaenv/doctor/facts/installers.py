@@ -34,9 +34,11 @@ def inspect(installed: Installed) -> Installers:
     names = {package.name for package in installed.packages}
     gpu_distributions = [d for d in site.distributions if d.name in names]
     wheel_files = dict(_files_of_wheels(site))
+    conda_names = dict(_owned_by_conda(site, {n: p.version for n, p in conda.items()}))
     return found._replace(
         python=Version.find(site.path.parent.name),
-        conda_names=dict(_owned_by_conda(site, {n: p.version for n, p in conda.items()})),
+        conda_names=conda_names,
+        conda_pins={name: str(conda[own]) for name, own in conda_names.items()},
         sources={d.name: source for d in gpu_distributions if (source := _source(d))}
         | dict(_developed_in_place(site)),
         wheel_files=wheel_files,

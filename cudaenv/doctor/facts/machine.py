@@ -33,4 +33,6 @@ def to_examine(driver: str | None, gpu: str | None) -> Host:
     cards = () if gpu is None else named_gpus(gpu)
     here = host.capture(ask_driver=not cards)
     described = Host(described=True, local_driver=here.driver, family=here.family, glibc=here.glibc)
-    return described._replace(module_version=version or here.driver, gpus=cards or here.gpus)
+    return described._replace(
+        module_version=version or here.driver, gpus=cards or here.gpus, has_named_gpus=bool(cards)
+    )

@@ -4,18 +4,27 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from cudaenv.doctor.facts.values import OutsidePackage, PackageFacts
+from cudaenv.doctor.facts.values import OutsidePackage, PackageFacts, SyncedProject
+from cudaenv.installers import conda_history
+from cudaenv.names import normalised
+from cudaenv.packages import relevance
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.installed_packages import Installed
 from cudaenv.system import files
 
 
-def inspect(installed: Installed, variables: Mapping[str, str]) -> PackageFacts:
+def inspect(
+    installed: Installed, variables: Mapping[str, str], project: SyncedProject | None
+) -> PackageFacts:
+    site = installed.site
+    named = [*conda_history.named_by_hand(installed.prefix), *(project.lines if project else ())]
     return PackageFacts(
         gpu_packages=tuple(installed.packages),
         distributions=tuple(installed.site.distributions) if installed.site else (),
         built_with=installed.built_with,
         outside=tuple(_outside(installed, variables)),
+        on_way=frozenset(relevance.on_way_to_gpu(installed.packages, site) if site else ()),
+        asked_for=frozenset(relevance.asked_for(site, {*map(normalised, named)}) if site else ()),
     )
 
 

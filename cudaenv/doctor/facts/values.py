@@ -225,6 +225,12 @@ class PackageFacts(NamedTuple):
     distributions: Sequence[Distribution] = ()
     built_with: Version | None = None  # the CUDA of the first package that states one
     outside: Sequence[OutsidePackage] = ()
+    on_way: frozenset[str] = frozenset()  # to the GPU: these, and what is built on a framework
+    asked_for: frozenset[str] = frozenset()  # by the user
+
+    @property
+    def relevant(self) -> frozenset[str]:
+        return self.on_way | self.asked_for
 
 
 class Installers(NamedTuple):
@@ -234,6 +240,7 @@ class Installers(NamedTuple):
     is_conda: bool = True
     conda_packages: frozenset[str] = frozenset()
     conda_names: Mapping[str, str] = _EMPTY  # of the Python packages that conda owns
+    conda_pins: Mapping[str, str] = _EMPTY  # name=version=build, for each of those
     sources: Mapping[str, tuple[str, ...]] = _EMPTY  # pip's arguments, for a folder or repository
     wheel_files: Mapping[str, Distribution] = _EMPTY  # the libraries that NVIDIA's wheels list
     deleted: frozenset[str] = frozenset()  # those of them that are gone

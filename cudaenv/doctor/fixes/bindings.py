@@ -37,14 +37,14 @@ def independent_of_cuda(state: BindingState) -> dict[Kind, str]:
 
 
 def build_only(state: BindingState) -> Fix:
-    return [Bind(state.request._replace(build_only=True))]
+    return [Bind(state.request._replace(build_only=True), install=True)]
 
 
 def with_nvcc(
     environment: EnvironmentFacts | None, state: BindingState, cuda: Version | None
 ) -> Fix:
     if environment is None:
-        return [run("cudaenv", "shell", "--cuda", str(cuda or "VERSION"))]
+        return [run("cudaenv", "shell", "--cuda", str(cuda or "VERSION"), "--install")]
     series = str(cuda.series) if cuda else _USUAL_CUDA
     if state.binding and not state.request.build_only:
         state = state._replace(request=state.request._replace(for_building=True))

@@ -44,6 +44,10 @@ def binary_for(package: Package, framework: Package, asked: str) -> Fix:
 
 def libraries(fault: ImportFault) -> Fix:
     """For libraries that are not CUDA's, and that are not found."""
+    name, _, version = (fault.dependency or fault.package.label).partition(" ")
+    for build in system_libraries.builds_without(fault.names[0]):
+        if build.package == name:
+            return packages.replace(name, f"{build.instead}=={version}")
     known = list(dict.fromkeys(filter(None, map(system_libraries.package_with, fault.names))))
     steps: list[FixStep] = []
     if by_conda := [package.conda for package in known if package.conda]:

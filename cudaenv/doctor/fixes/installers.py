@@ -21,7 +21,8 @@ def _for_installers(fix: Fix, facts: Facts) -> Iterator[FixStep]:
     has_new_compiler = False
     for step in fix:
         if isinstance(step, Pip):
-            yield from _by_owner(_on_mirror(step, installers), installers)
+            for own in _by_owner(_on_mirror(step, installers), installers):
+                yield _keeping_frameworks(own, facts) if isinstance(own, CondaCommand) else own
         elif isinstance(step, Rebuild) and step.name in installers.conda_names:
             yield CondaCommand("update", (installers.conda_names[step.name],))
         elif isinstance(step, Rebuild):
@@ -74,7 +75,8 @@ def _by_owner(step: Pip, installers: Installers) -> Iterator[FixStep]:
     else:
         owners = {text: _conda_name(name_in(text), installers) for text in step.packages}
     if by_pip := tuple(text for text, name in owners.items() if name is None):
-        yield step._replace(packages=by_pip)
+        beside = (text for text in step.beside if text not in installers.conda_names)
+        yield step._replace(packages=by_pip, beside=tuple(beside))
     specs = tuple(name + _bounds(text) for text, name in owners.items() if name)
     if specs and step.verb == "uninstall":
         yield CondaCommand("remove", specs, ("--force",))
@@ -85,6 +87,20 @@ def _by_owner(step: Pip, installers: Installers) -> Iterator[FixStep]:
         yield CondaCommand("install", specs, forced)
 
 
+def _keeping_frameworks(step: CondaCommand, facts: Facts) -> CondaCommand:
+    """Left to itself, conda may swap a GPU build for a CPU build, above all on a login node."""
+    moving, pins = set(map(name_in, step.packages)), facts.installers.conda_pins
+    on_gpu = (p for p in facts.packages.gpu_packages if p.framework and not p.cpu_only)
+    staying = tuple(
+        pins[p.name] for p in on_gpu if name_in(pins.get(p.name, "")) not in {"", *moving}
+    )
+    if step.verb == "remove" or not staying:
+        return step
+    cuda = facts.packages.built_with
+    variables = (("CONDA_OVERRIDE_CUDA", str(cuda.series)),) if cuda else ()
+    return step._replace(beside=staying, variables=variables)
+
+
 def _bounds(requirement: str) -> str:
     """Without the name, the extras and the index's tag, conda reads it as pip does."""
-    return re.sub(r"^[^\[=<>]+(\[.*\])?|\+\w+$", "", requirement)
+    return re.sub(r"^[^\[=<>~!]+(\[.*\])?|\+\w+$", "", requirement)

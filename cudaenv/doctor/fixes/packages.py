@@ -16,6 +16,11 @@ def uninstall(names: Iterable[str]) -> Pip:
     return Pip("uninstall", tuple(dict.fromkeys(names)), ("--yes",))
 
 
+def replace(name: str, requirement: str) -> Fix:
+    """By another package with the same files. Their dependencies are the same too."""
+    return [uninstall([name]), Pip("install", (requirement,), ("--force-reinstall", "--no-deps"))]
+
+
 def limit(*requirements: str) -> Fix:
     return [Pip("install", requirements)]
 

@@ -45,8 +45,12 @@ def _edits(commands: Sequence[Pip | CondaCommand], project: SyncedProject) -> It
                 yield from [f"Remove {name} from {place}."] if place and name not in coming else []
             elif step.verb == "update" or "--upgrade" in step.options:
                 yield f"In {place or project.file}, ask for a later {name} than the lock has."
+            elif text == name and place and isinstance(step, Pip) and step.beside:
+                yield f"In {place}, allow another version of {name}."
             else:
                 yield f"In {place}, write {text}" if place else f"Add to {project.file}: {text}"
+        for name in filter(project.lines.__contains__, step.beside):
+            yield f"In {project.lines[name]}, allow another version of {name}."
         for option, value in pairwise(step.options):
             if option in _INDEX_OPTIONS:
                 yield f"Add to {project.file}: --extra-index-url {value}"

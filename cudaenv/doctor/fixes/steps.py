@@ -35,6 +35,9 @@ class Pip(NamedTuple):
     packages: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     note: str = ""
+    # Installed packages that the installer must weigh too: pins of what stays, and the bare
+    # names of what may give way.
+    beside: tuple[str, ...] = ()
 
 
 class Rebuild(NamedTuple):
@@ -53,6 +56,7 @@ class CondaCommand(NamedTuple):
     packages: tuple[str, ...]
     options: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
+    beside: tuple[str, ...] = ()  # the builds that must stay
 
 
 class SetVariable(NamedTuple):

@@ -48,6 +48,7 @@ class Framework(ABC):
     own_toolkit = ""  # a folder in site-packages where it may ship parts of a toolkit
     preload_call = ""  # what users must call, if it loads NVIDIA's wheels only on request
     import_test = ""  # one operation with no GPU, for hooks/live/import_test.py
+    takes_gpu_unasked = True  # so the GPUs are hidden from that test
     gpu_test = ""  # for hooks/live/probe.py, whose `A`, `B` and `expect` it may use
     gpu_test_variables: Mapping[str, str] = MappingProxyType({})  # so it takes little memory
 

@@ -62,6 +62,7 @@ class PyTorch(Framework):
     needs_matching_nvcc = True
     architectures_variable = "TORCH_CUDA_ARCH_LIST"
     import_test = _IMPORT_TEST
+    takes_gpu_unasked = False
     gpu_test = _GPU_TEST
 
     def read(self, site: Site) -> Package | None:

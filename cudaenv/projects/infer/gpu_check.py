@@ -80,7 +80,8 @@ def _causes(
         if generation and generation.last_cuda and generation.last_cuda.below(runtime):
             yield f"is too new for {name}, which works up to CUDA {generation.last_cuda}"
         elif capability >= gpus.AMPERE and not cuda.has_minor_compatibility(runtime):
-            yield f"is too old for {name}, which needs CUDA 11 or later"
+            first = (generation or gpus.generations()[gpus.AMPERE]).first_cuda
+            yield f"is too old for {name}, which needs CUDA {first} or later"
         elif targets and not any(gpu_code.reaches(target, capability) for target in targets):
             yield f"has no code for {name}"
     if driver and not compatibility.driver_runs(driver, runtime):

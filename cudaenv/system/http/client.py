@@ -3,11 +3,11 @@
 import logging
 import re
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import requests
@@ -131,35 +131,63 @@ def get(url: str, start: int, options: Options) -> Iterator[Reply]:
             yield Reply(response, address, options)
 
 
-def statuses(urls: Sequence[str], connection: Connection) -> list[int]:
-    """What a server answers for each of its pages."""
-    options = Options()
+class Page(NamedTuple):
+    status: int
+    url: str  # after redirects
+    headers: Mapping[str, str]
+    body: bytes
 
-    def status(url: str) -> int:
-        address = re.sub("//[^/]*@", "//", url, count=1)
+
+class IndexClient:
+    """Asks package indexes as pip would, and keeps its connections open."""
+
+    def __init__(self, connection: Connection, options: Options) -> None:
+        self._connection = connection
+        self._options = options
+        self._session = requests.Session()
+        if connection.is_verified:
+            self._session.mount("https://", _SystemCertificates())
+        else:  # the user has named the host as trusted
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def page(self, url: str, headers: Mapping[str, str] | None = None, most_bytes: int = 0) -> Page:
+        """With `most_bytes` the body is read too, and a longer one is refused."""
+        address, connection = re.sub("//[^/]*@", "//", url, count=1), self._connection
         try:
-            with session.get(
+            with self._session.get(
                 address,
+                headers=headers,
                 auth=_login_in(url),
                 stream=True,
-                timeout=options.stall_seconds,
+                timeout=self._options.stall_seconds,
                 verify=connection.is_verified and (connection.authorities or True),
                 cert=connection.own_certificate or None,
                 proxies=dict.fromkeys(
                     ("http", "https") if connection.proxy else (), connection.proxy
                 ),
             ) as response:
-                return response.status_code
+                body = b""
+                if most_bytes and response.ok:
+                    is_long = (response.raw.length_remaining or 0) > most_bytes
+                    body = b"" if is_long else response.raw.read(most_bytes + 1, True)
+                    if is_long or len(body) > most_bytes:
+                        raise errors.TooLargeError(f"{address} is larger than {most_bytes} bytes")
+                return Page(response.status_code, response.url, response.headers, body)
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            raise _explain(error, address, options) from None
+            raise _explain(error, address, self._options) from None
 
-    with requests.Session() as session, ThreadPoolExecutor(_PAGES_AT_ONCE) as pool:
-        if connection.is_verified:
-            session.mount("https://", _SystemCertificates())
-        else:  # the user has named the host as trusted
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+
+def statuses(urls: Sequence[str], connection: Connection) -> list[int]:
+    """What a server answers for each of its pages."""
+    with (
+        closing(IndexClient(connection, Options())) as client,
+        ThreadPoolExecutor(_PAGES_AT_ONCE) as pool,
+    ):
         # One alone first, so that a server that is down costs one time limit.
-        return [status(urls[0]), *pool.map(status, urls[1:])]
+        return [page.status for page in (client.page(urls[0]), *pool.map(client.page, urls[1:]))]
 
 
 def _login_in(url: str) -> Any:

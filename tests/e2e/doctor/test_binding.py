@@ -23,9 +23,11 @@ def activated(lab):
 
 def test_healthy_whether_active_or_not(lab):
     assert lab.findings("tf14") == lab.findings(env=activated(lab)) == {}
-    assert lab.only("no-driver", "warning", "tf14")
+    assert lab.only("no-driver", "info", "tf14") and lab.only("no-driver", "warning")
     assert len(lab("doctor", "--all", "--json").json["environments"]) == 2
-    assert lab("doctor", "--all").out.count("[no-driver]") == 1
+    heading, summary, gaps = lab("doctor", "tf14").out.splitlines()
+    assert heading.startswith("tf14") and gaps.startswith("not examined")
+    assert summary.startswith("no problems") and "no NVIDIA driver" in summary
 
 
 def move_toolkit(lab):

@@ -23,7 +23,14 @@ def test_no_compiler(machine, env):
 
 def test_an_inherited_variable_picks_another_compiler(machine, env):
     standins.torch(env)
-    found = machine.only("compiler-mismatch", "warning", "e", env={"CUDA_PATH": machine.toolkit()})
+    other = {"CUDA_PATH": machine.toolkit()}
+    assert machine.findings("e", env=other) == {}  # nothing compiles
+    log = "The detected CUDA version (8.0) mismatches the version that was used to compile PyTorch"
+    assert machine("explain", log, "--env", "e", "--json", env=other).json["explanations"][0][
+        "confirmed"
+    ]
+    standins.distribution(env, "deepspeed", "0.16.4")
+    found = machine.only("compiler-mismatch", "warning", "e", env=other)
     assert "by CUDA_PATH" in found["text"] and "bind e --cuda 12.4" in found["fix"]
     assert machine.findings("e", env={"CUDA_PATH": machine.toolkit("12.6.77")}) == {}
 

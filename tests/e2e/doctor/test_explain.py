@@ -1,6 +1,6 @@
 """`explain`, and `doctor --gpu` with no environment."""
 
-from tests.support import standins
+from tests.support import frameworks, standins
 from tests.support.standins import write
 
 MISSING = "ImportError: libcublas.so.8.0: cannot open shared object file: No such file or directory"
@@ -34,6 +34,52 @@ def test_the_cause_is_confirmed_where_it_is_and_until_it_is_fixed(lab):
     assert explained(MISSING.replace("8.0", "12"))["confirmed"] is False
     lab.paste(answer["fix"])
     assert "not confirmed" in lab("explain", MISSING, env={"CONDA_PREFIX": lab.envs / "tf14"}).out
+
+
+def test_a_mistyped_name_of_a_log(machine):
+    for name in ("slurm-12.out", "logs/run", "job.e123"):
+        assert f"{name}: no such file" in machine.fails("explain", name, code=2)
+    assert machine("explain", "CUDA_ERROR_NO_DEVICE", "--json").json["explanations"]
+
+
+def answers(machine, text, *more):
+    return machine("explain", "--json", *more, input=text).json["explanations"]
+
+
+def test_what_ended_the_job_comes_first_though_it_is_not_known(machine):
+    log = (
+        "W TF-TRT Warning: Could not find TensorRT\nTraceback (most recent call last):\n"
+        '  File "train.py", line 9, in <module>\n    model.fit()\n'
+        "AttributeError: 'NoneType' object has no attribute 'fit'\n"
+    )
+    first, second = answers(machine, log)
+    assert first["id"] == "unknown-error" and "'NoneType'" in first["evidence"][0]
+    assert second["severity"] == "info"
+    assert machine("explain", input=log).out.split("[")[0].endswith("is not known to cudaenv  ")
+
+
+def test_the_card_that_the_text_names_confirms_it(machine):
+    frameworks.torch(machine.environment("e"), "2.5.1", "12.4")
+    text = "RTX 5090 with CUDA capability {} is not compatible with the current PyTorch"
+    (found,) = answers(machine, text.format("sm_120"), "--env", "e")
+    assert found["confirmed"] and "install torch==2.8" in found["fix"]
+    assert not answers(machine, text.format("sm_80"), "--env", "e")[0]["confirmed"]
+    (found,) = answers(machine, "nvcc fatal : Unsupported gpu architecture 'compute_120'")
+    assert "CUDA 12.8 or later" in str(found["evidence"])
+
+
+def test_an_empty_list_of_targets_is_confirmed_until_there_are_some(machine):
+    standins.torch(machine.environment("e")), machine.toolkit("12.4.127")
+    (found,) = answers(machine, "arch_list[-1] += '+PTX'", "--env", "e")
+    assert found["confirmed"] and found["fix"].endswith("--install")
+    machine.paste(found["fix"].replace("NAME", "A100"))
+    assert not answers(machine, "arch_list[-1] += '+PTX'", "--env", "e")[0]["confirmed"]
+
+
+def test_a_cpu_build_is_an_error_where_the_user_names_a_card(machine):
+    standins.torch(machine.environment("e"), None)
+    machine.only("package-cpu-only", "warning", "e")
+    machine.only("package-cpu-only", "error", "e", "--gpu", "H100")
 
 
 def test_what_to_install_for_a_card(machine):

@@ -102,7 +102,7 @@ def test_a_cpu_pytorch_is_reported_whoever_pulled_it_in(machine, env):
 
 
 def test_paddle_gets_one_bind_for_its_libraries_and_its_compiler(machine, env):
-    distribution(env, "paddlepaddle-gpu", "2.6.2")
+    distribution(env, "paddlepaddle-gpu", "2.6.2"), distribution(env, "pycuda", "2024.1")
     write(site(env) / "paddle/version.py", "cuda_version = '11.8'\ncudnn_version = '8.6.0'\n")
     machine.toolkit("11.8.89", cudnn="8.6.0")
     variables = {"CUDA_HOME": standins.toolkit(machine.root / "other", "13.0.96")}
@@ -112,7 +112,7 @@ def test_paddle_gets_one_bind_for_its_libraries_and_its_compiler(machine, env):
 
 
 def test_fix_runs_the_bind_for_a_compiler(machine, env):
-    standins.torch(env), machine.toolkit("12.4.127")
+    standins.torch(env), machine.toolkit("12.4.127"), distribution(env, "deepspeed", "0.16.4")
     variables = {"CUDA_HOME": machine.toolkit("11.8.89")}
     machine.only("compiler-mismatch", "warning", "e", env=variables)
     assert "cannot apply" not in machine("doctor", "e", "--fix", "--yes", env=variables).err

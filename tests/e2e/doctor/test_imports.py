@@ -33,6 +33,7 @@ def test_the_plain_doctor_imports_nothing_and_says_so(machine, env):
     report = machine("doctor", env, "--imports", "--gpu", "A100", "--json").json
     assert report["not_examined"] == ["driver", "live"] and (machine.home / "imported").exists()
     assert [f["message"] for f in report["findings"]] == ["imported: ops 1.0"]
+    assert len(machine("doctor", env, "--imports").out.splitlines()) == 3
     assert not list(machine.start.parent.glob("__pycache__"))
 
 

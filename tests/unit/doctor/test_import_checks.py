@@ -88,7 +88,9 @@ def test_pip_chooses_the_release_of_a_package_that_pins_torch(with_torch):
         ("torch>=2.6; python_version >= '3.11'", True),
         ("torch>=2.6; python_version >= '3.12'", False),
         ("torch>=2.6; sys_platform == 'win32'", False),
-        ("torch>=2.6; extra == 'new'", False),
+        ("torch>=2.6; extra == 'new'", True),
+        ("torch>=2.6; extra == 'new' and python_version >= '3.12'", False),
+        ("torch>=2.6; extra == 'testing'", False),
         ("torch (!=2.5.0,>=2)", False),
         ("torch >=1.0.*junk", False),
     ],
@@ -313,9 +315,52 @@ def test_a_library_that_a_dependency_lacks(with_torch, start, severity):
     package(with_torch, "ops", {MODULE: on_torch()}, "1", ["images"], {"__init__.py": start})
     package(with_torch, "images", {MODULE: {"needs": ["libGL.so.99"]}})
     package(with_torch, "unrelated", {MODULE: {"needs": ["libother.so.1"]}})
+    write(site(with_torch) / "unrelated-1.0.dist-info/INSTALLER", "conda")  # nobody asked for it
     text = only(with_torch, "library-missing", severity)
     assert "images 1.0, which ops 1 needs, will not find libGL.so.99" in text and "libgl" in text
     library(with_torch / "lib/libGL.so.99")
+    assert findings(with_torch) == []
+
+
+def test_a_library_that_a_package_of_the_users_lacks(env):
+    package(env, "opencv-python", {MODULE: {"needs": ["libGL.so.99"]}}, "4.8.0.76")
+    text = only(env, "library-missing", "error")
+    assert "uninstall opencv-python" in text and "opencv-python-headless==4.8.0.76" in text
+
+
+def test_a_limit_counts_on_the_way_to_the_gpu(with_torch):
+    distribution(with_torch, "helper", "2.0")
+    distribution(with_torch, "plots", "1.0", requires=["helper~=1.19.2"])
+    assert findings(with_torch) == []
+    distribution(with_torch, "trainer", "1.0", requires=["torch", "helper~=1.19.2"])
+    assert "install 'helper~=1.19.2'" in only(with_torch, "dependency-version", "warning")
+
+
+def test_one_extra_that_fits_is_enough(with_torch):
+    stated = ["torch>=2.6; extra == 'new'", "torch<2.6; extra == 'old'"]
+    distribution(with_torch, "trainer", "1.0", requires=stated)
+    assert findings(with_torch) == []
+
+
+def test_the_limit_of_an_extra_moves_its_package_and_not_the_framework(with_torch):
+    distribution(with_torch, "models", "4.5", requires=["torch>=2.6; extra == 'torch'"])
+    assert "'models[torch]<4.5' torch==2.5.1" in only(with_torch, "dependency-version", "warning")
+
+
+@pytest.mark.parametrize(("version", "belongs"), [("0.2.1", False), ("0.1.1", True)])
+def test_a_companion_of_another_release(with_torch, version, belongs):
+    distribution(with_torch, "torchcodec", version)
+    if belongs:
+        assert findings(with_torch) == []
+    else:
+        assert "'torchcodec==0.1.*'" in only(with_torch, "dependency-version", "error")
+
+
+def test_a_folder_of_the_frameworks_own_wheel_is_no_package(with_torch):
+    library(site(with_torch) / "functorch" / MODULE, **on_torch(ABSENT))
+    assert "functorch" in only(with_torch, "extension-mismatch", "error")
+    with open(site(with_torch) / "torch-2.5.1.dist-info/RECORD", "a") as record:
+        record.write(f"\nfunctorch/{MODULE},,\n")
     assert findings(with_torch) == []
 
 

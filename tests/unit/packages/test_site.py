@@ -17,7 +17,7 @@ def test_requires_dist(tmp_path):
     )
     found = site.Distribution("a", "1", tmp_path)
     assert found.floor_of("nvidia-cudnn.*") == Version((9, 1))
-    extras = {requirement.name: requirement.is_extra for requirement in found.requirements}
+    extras = {requirement.name: bool(requirement.extra) for requirement in found.requirements}
     assert extras == {
         "nvidia-cudnn-cu11": False,
         "nvidia-cudnn-cu12": False,

@@ -17,6 +17,7 @@ def problems(folder, lines, gpu, driver):
     ("line", "gpu", "driver", "said", "nearest"),
     [
         ("torch==1.11.0", "RTX 3090", "", "is too old for RTX 3090", "torch==1.11.0+cu11"),
+        ("torch==1.11.0", "RTX 5090", "", "needs CUDA 12.8 or later", "+cu128"),
         ("torch==1.13.1", "T4,H100", "", "has no code for H100", "+cu118"),
         ("torch==2.5.1", "RTX 5090", "", "has no code for RTX 5090", "+cu128"),
         ("torch==2.5.1", "", "470.82", "needs driver 525", "torch==2.5.1+cu118"),

@@ -1,0 +1,70 @@
+"""Packages whose releases each belong to one release of a framework, and do not state it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from cudaenv.catalog._data import table
+from cudaenv.versions import Version
+
+_SAME_SERIES, _SAME_RELEASE = "same series", "same release"
+
+
+class Companion(NamedTuple):
+    name: str
+    framework: str  # a pattern for its whole name
+    pairs: str
+    if_newer: str  # than the one that belongs: import or part fails, or empty if it works
+    if_older: str
+
+    def release_for(self, framework: Version) -> Version | None:
+        """A series, or one release. None for a framework that the table does not have."""
+        if self.pairs in (_SAME_SERIES, _SAME_RELEASE):
+            return framework.series if self.pairs == _SAME_SERIES else framework
+        fitting = [own for theirs, own in self._listed() if framework.startswith(theirs)]
+        return fitting[-1] if fitting else None
+
+    def framework_bounds(self, release: Version) -> str:
+        """The frameworks that this release of the companion belongs to. Empty if unknown."""
+        if self.pairs in (_SAME_SERIES, _SAME_RELEASE):
+            return _exactly(release.series) if self.pairs == _SAME_SERIES else f"<={release}"
+        fitting = [theirs for theirs, own in self._listed() if release.startswith(own)]
+        return _exactly(fitting[-1]) if fitting else ""
+
+    def _listed(self) -> Iterator[tuple[Version, Version]]:
+        for pair in self.pairs.split():
+            theirs, own = map(Version.from_text, pair.split("="))
+            yield theirs, own
+
+
+def _exactly(version: Version) -> str:
+    return f"=={version}.*" if version == version.series else f"=={version}"
+
+
+class Mismatch(NamedTuple):
+    companion: Companion
+    version: str
+    framework: str
+    framework_version: str
+    fitting: str  # the companion's releases that belong to it, as pip writes a range
+    stops_import: bool
+
+
+@cache
+def _companions() -> tuple[Companion, ...]:
+    return tuple(Companion(**row) for row in table("companions"))
+
+
+def mismatches(versions: Mapping[str, str]) -> Iterator[Mismatch]:
+    """The keys of `versions` are normalised pip names."""
+    for companion in (each for each in _companions() if each.name in versions):
+        host = next((name for name in versions if re.fullmatch(companion.framework, name)), "")
+        own, theirs = (Version.find(versions.get(name, "")) for name in (companion.name, host))
+        wanted = theirs and companion.release_for(theirs)
+        if not own or not wanted or own.startswith(wanted):
+            continue
+        if effect := companion.if_older if own.below(wanted) else companion.if_newer:
+            bounds = _exactly(wanted)
+            found = versions[companion.name]
+            yield Mismatch(companion, found, host, versions[host], bounds, effect == "import")
