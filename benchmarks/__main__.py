@@ -24,6 +24,7 @@ GROUPS = {
         start_hook,
         pairs.syncing,
         pairs.frameworks,
+        pairs.importing,
         pairs.unpacking,
         downloads.downloading,
         pairs.reading_elf,

@@ -16,6 +16,7 @@ from tests.support.machine import CUDAENV, REPOSITORY, Machine
 from tests.support.standins import write
 
 HOOK_ROUNDS = 2000
+STACK = ("torch", "torchvision", "transformers", "accelerate", "diffusers", "timm", "torchmetrics")
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
 
 
@@ -137,7 +138,20 @@ def frameworks(machine: Machine) -> Iterator[Pair]:
         active = shells.variables_in(machine.root / "active")
         peer = Job([prefix / "bin/python", "-c", f"import {module}"], active)
         ours = Job([CUDAENV, "doctor", prefix], machine.env())
-        yield Pair(f"`doctor`, {label}", f"`import {module}`", 1, (ours, peer), 15)
+        goal = 0.25 if name == "torch" else 1
+        yield Pair(f"`doctor`, {label}", f"`import {module}`", goal, (ours, peer), 15)
+
+
+def importing(machine: Machine) -> Iterator[Pair]:
+    for name, label, modules in (
+        ("torch", "PyTorch 2.5 alone", "torch, numpy"),
+        ("stack", "PyTorch and 6 packages on it", ", ".join(STACK)),
+    ):
+        python = material.framework(name) / "bin/python"
+        peer = Job([python, "-c", f"import {modules}"], machine.env())
+        peer.once()  # it writes the bytecode, which pip would have
+        ours = Job([CUDAENV, "doctor", python.parents[1], "--imports"], machine.env())
+        yield Pair(f"`doctor --imports`, {label}", "one Python's imports", 1.5, (ours, peer))
 
 
 def unpacking(machine: Machine) -> Iterator[Pair]:

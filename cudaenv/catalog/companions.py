@@ -48,6 +48,9 @@ class Mismatch(NamedTuple):
     framework: str
     framework_version: str
     fitting: str  # the companion's releases that belong to it, as pip writes a range
+    framework_bounds: (
+        str  # the frameworks that the companion's release belongs to; empty if unknown
+    )
     stops_import: bool
 
 
@@ -65,6 +68,12 @@ def mismatches(versions: Mapping[str, str]) -> Iterator[Mismatch]:
         if not own or not wanted or own.startswith(wanted):
             continue
         if effect := companion.if_older if own.below(wanted) else companion.if_newer:
-            bounds = _exactly(wanted)
-            found = versions[companion.name]
-            yield Mismatch(companion, found, host, versions[host], bounds, effect == "import")
+            yield Mismatch(
+                companion,
+                versions[companion.name],
+                host,
+                versions[host],
+                _exactly(wanted),
+                companion.framework_bounds(own),
+                effect == "import",
+            )

@@ -9,11 +9,13 @@ from cudaenv.doctor.coverage import Gap
 from cudaenv.doctor.examine import Report
 from cudaenv.doctor.findings import Finding, FindingId, Severity
 from cudaenv.environments.base import Environment
+from cudaenv.listing import first_of
 from cudaenv.machine.host import Host
 
 if TYPE_CHECKING:
     from cudaenv.doctor.nodes import NodeReport
 
+_MOST_IMPORTED = 6
 _GAPS = {
     Gap.ENVIRONMENT: "any environment (name one)",
     Gap.IMPORTS: "imports (--imports)",
@@ -77,12 +79,13 @@ def _is_in_summary(item: Finding) -> bool:
 def show(report: Report) -> None:
     print(_heading(report))
     ending = [f"{output.counted(report.passed, 'check')} passed"]
-    if report.imported is not None:
-        ending.append(f"{output.counted(report.imported, 'package')} imported")
     if any(item.id is FindingId.NO_DRIVER for item in filter(_is_in_summary, report.findings)):
-        ending.append("on a machine with no NVIDIA driver")
+        ending.append("no NVIDIA driver here")
+    summary = ", ".join(ending)
+    if report.imported:
+        summary += f"; imported: {', '.join(first_of(report.imported, _MOST_IMPORTED))}"
     shown = [item for item in report.findings if not _is_in_summary(item)]
-    render.findings(shown, ", ".join(ending))
+    render.findings(shown, summary)
     gaps = [_GAPS[gap] for gap in coverage.gaps(report)]
     gaps[:0] = [] if report.imported is None else ["your own code"]
     if gaps:

@@ -107,11 +107,9 @@ class Choices:
 
     def pins_of_frameworks(self, moving: Sequence[str]) -> list[str]:
         """With these beside a requirement, an installer leaves the frameworks as they are."""
-        staying = (
-            p for p in self.frameworks if p not in map(self.framework_of, map(name_in, moving))
-        )
+        changing = list(map(self.framework_of, map(name_in, moving)))
         return [
-            f"{p.name}=={self.owners.versions[p.name]}"
-            for p in staying
-            if p.name in self.owners.versions
+            f"{name}=={version}"
+            for name, version in self.owners.versions.items()
+            if is_framework(name) and self.framework_of(name) not in (None, *changing)
         ]

@@ -24,6 +24,7 @@ _TOO_NEW_FOR_PYTHON = re.compile(
     r"|TypeError: unsupported operand type\(s\) for \|"
 )
 _TOO_OLD_FOR_PYTHON = re.compile(r"ValueError: mutable default .* use default_factory")
+_NO_LONGER_WORKS = re.compile("is now removed|object is not callable")
 _MOST_SEARCHED = 25  # packages, for a class or a function
 
 
@@ -115,11 +116,15 @@ def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
 
 
 def _of_changed_call(raised: Raised, owners: Owners) -> Conflict | None:
-    """For a function that has become a module."""
-    code = raised.frames[-1].code if raised.frames else ""
-    for removed in removed_names.all_names() if "object is not callable" in raised.message else ():
-        if removed.change is Change.RAISES and f"{removed.name}(" in code:
-            return of_removed(removed, raised, owners)
+    """For a function that only raises now, or has become a module."""
+    if not _NO_LONGER_WORKS.search(raised.message):
+        return None
+    for removed in (row for row in removed_names.all_names() if row.change is Change.RAISES):
+        top, _, function = removed.name.rpartition(".")
+        for frame in raised.frames[-2:]:
+            is_inside = frame.function.lstrip("_") == function and module_of(frame).startswith(top)
+            if is_inside or f"{removed.name}(" in frame.code:
+                return of_removed(removed, raised, owners)
     return None
 
 

@@ -218,7 +218,11 @@ def _move_of_importer(conflict: Conflict, choices: Choices) -> Move | None:
         passes = _test_of_importer(conflict, choices)
         likely = search.likely_first(releases, installed, day)
         if passes and (anchor := next(filter(passes, _towards(conflict, likely, installed)), None)):
-            return Move(importer, Basis.FILES, search.nearest(releases, installed, anchor, passes))
+            nearest = search.nearest(releases, installed, anchor, passes)
+            # The first release with a change often has a fault that its patches mend.
+            patched = search.last_patch(releases, nearest)
+            is_better = nearest.version > installed and passes(patched)
+            return Move(importer, Basis.FILES, patched if is_better else nearest)
         if passes and releases and conflict.want is Want.NAME:
             return None  # every release wants it
     found, own = search.at_day(releases, day), choices.installed_release(importer)

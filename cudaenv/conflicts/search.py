@@ -15,6 +15,12 @@ def at_day(releases: Sequence[Release], day: date | None) -> Release | None:
     return next((r for r in reversed(releases) if day and r.day and r.day <= day), None)
 
 
+def last_patch(releases: Sequence[Release], release: Release) -> Release:
+    series = release.version.release[:2]
+    patches = [each for each in releases if each.version.release[:2] == series]
+    return patches[-1] if any(series) else release  # 0.0.x are no patches
+
+
 def by_distance(releases: Sequence[Release], installed: PipVersion) -> list[Release]:
     """Earlier and later ones in turn."""
     earlier = [release for release in reversed(releases) if release.version < installed]

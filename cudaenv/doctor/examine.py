@@ -22,7 +22,7 @@ class Report(NamedTuple):
     findings: list[Finding]
     passed: int
     dormant: Sequence[Finding] = ()  # they are not shown, and confirm a log of a build
-    imported: int | None = None  # how many packages `--imports` has imported
+    imported: Sequence[str] | None = None  # by `--imports`
     has_run: bool = False  # `--live`
 
     @property

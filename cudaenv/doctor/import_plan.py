@@ -44,6 +44,7 @@ def groups(facts: Facts, names: Collection[str]) -> list[Group]:
             found[framework.id] = Group([test], hidden)
             parts = re.compile(f"{framework.covers}|{framework.release_names}")
             hosts |= dict.fromkeys([package.name, *filter(parts.fullmatch, distributions)], package)
+    frameworks = set(found)
     unused = {fault.package.name for fault in facts.imports.faults if fault.is_of_plug_in}
     for name in _dependencies_first(distributions):
         distribution, extension = distributions[name], by_name.get(name)
@@ -52,7 +53,7 @@ def groups(facts: Facts, names: Collection[str]) -> list[Group]:
         module = _module_of(distribution, extension)
         if module is None:
             continue
-        first = [extension.after] if extension and extension.after in found else []
+        first = [extension.after] if extension and extension.after in frameworks else []
         needs = set(distribution.required_names)
         needs |= {
             host.name for part, host in hosts.items() if part in needs or [host.framework] == first

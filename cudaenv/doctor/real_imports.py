@@ -58,7 +58,7 @@ def added_to(report: Report, environment: Environment, done: Results | None = No
     if passed := [result.label for result in done if result.outcome is ImportOutcome.PASSED]:
         new.append(info(FindingId.IMPORT_PASSED, f"imported: {', '.join(passed)}"))
     findings += [item._replace(environment=environment) for item in new]
-    return report._replace(findings=worst_first(findings), imported=len(passed))
+    return report._replace(findings=worst_first(findings), imported=passed)
 
 
 def _of_failures(failures: Results, report: Report, environment: Environment) -> list[Finding]:

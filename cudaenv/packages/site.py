@@ -25,8 +25,8 @@ _OBJECT = re.compile(r"\.so(\.\d[\d.]*)?$")
 _IN_RECORD = re.compile(rb"\.so(?:\.[\d.]+)?(?=,)")
 # The standard parser of this format takes a millisecond for each of hundreds of packages.
 _REQUIRES = re.compile(r"\n(?i:Requires-Dist): *(([\w.-]+).*(?:\n[ \t].*)*)")
-_EXTRA = re.compile(r""";.*\bextra\b\W*([\w.-]*)""", re.DOTALL)
-_FOR_EXTRA = re.compile(r'extra == "[^"]*"')
+_EXTRA = re.compile(r"""\bextra *== *['"]([^'"]+)|['"]([^'"]+)['"] *== *extra\b""")
+_FOR_EXTRA = re.compile(r'extra == "[^"]*"|"[^"]*" == extra')
 _LOWER_BOUNDS = (">", ">=", "==", "===", "~=")
 _NOT_CODE = {"__pycache__", "include", "tests", "build", "node_modules", "third_party"}
 _MOST_FOLDERS = 2000
@@ -43,7 +43,7 @@ class Requirement(NamedTuple):
     def extra(self) -> str:
         """Empty if it always holds."""
         found = _EXTRA.search(self.text)
-        return found[1] if found else ""
+        return (found[1] or found[2]) if found else ""
 
     def bounds(self, python: str = "") -> SpecifierSet | None:
         """None if it is for another platform or Python, or breaks today's rules of syntax."""

@@ -47,7 +47,7 @@ def find(
 
 def _of_companions(site: Site) -> Iterator[UnmetRequirement]:
     for each in companions.mismatches({name: d.version for name, d in site.by_name.items()}):
-        bounds = each.companion.framework_bounds(Version.find(each.version) or Version((0,)))
+        bounds = each.framework_bounds
         name, found, stops = each.companion.name, each.framework_version, each.stops_import
         yield UnmetRequirement(
             name, each.version, each.framework, bounds, found, stops, instead=each.fitting

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from cudaenv.catalog import known_limits, packages
+from cudaenv.catalog import companions, known_limits, packages
 from cudaenv.catalog.known_limits import LimitEffect
 from cudaenv.installers import conda_python, torch_index
 from cudaenv.installers.failure import Failure, Stage, Trouble
@@ -105,6 +105,7 @@ def to_pip(
         yield Failure(Stage.UV, Trouble.UNDATED_FILES, packages=(name,), wanted=(pin,))
     of_conda = {entry.name: entry.version for entry in resolution.conda}
     yield from _broken_limits(request, versions, of_conda.keys() - chosen)
+    yield from _companions_apart(request, versions, chosen)
     yield from _unlisted(request, resolution, versions)
     if tools := tuple(_missing_tools(request, resolution, versions)):
         yield Failure(Stage.BUILD, Trouble.NEEDED_BY_BUILD, wanted=tools)
@@ -132,6 +133,21 @@ def _broken_limits(
         wanted = added(limit.dependency, limit.allowed, fault, by_conda)
         stage = Stage.CONDA if by_conda else Stage.UV
         yield Failure(stage, Trouble.BROKEN_LIMIT, fault, (limit.dependency,), wanted=(wanted,))
+
+
+def _companions_apart(
+    request: PackageRequest, versions: Mapping[str, str], chosen: Collection[str]
+) -> Iterator[Failure]:
+    """The companion gives way, unless a line pins it. Two pins are the project's own choice."""
+    for each in companions.mismatches(versions):
+        name, framework = each.companion.name, each.framework
+        fault = f"{name} {each.version} does not belong to {framework} {each.framework_version}"
+        for moving, bounds in ((name, each.fitting), (framework, each.framework_bounds)):
+            is_pinned = any(line.is_exact or line.address for line in request.stated(moving))
+            if bounds and moving in chosen and not is_pinned:
+                wanted = added(moving, bounds, fault)
+                yield Failure(Stage.UV, Trouble.BROKEN_LIMIT, fault, (moving,), wanted=(wanted,))
+                break
 
 
 def _own_indexes(

@@ -4,6 +4,7 @@ The environment after the fix is the healthy twin: in it the doctor must find no
 """
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.real
 TORCH_21, TORCH_26 = "torch==2.1.2 numpy<2 setuptools<70", "torch==2.6.0 numpy setuptools"
 LIGHTNING = "from pytorch_lightning.utilities.distributed import rank_zero_only"
 PROBABILITY = "import tensorflow_probability as tfp; tfp.distributions.Normal(0.0, 1.0)"
-NO_CUDA = ("library-missing", "package-cpu-only")  # of the frameworks that are not bound here
+NO_CUDA = re.compile("libcudart|CPU-only")  # of the frameworks that are not bound here
 
 
 class Trial:
@@ -25,8 +26,8 @@ class Trial:
         """`over` is installed last, with no regard for what it requires."""
         self.machine, self.prefix = machine, machine.envs / "e"
         machine.variables |= {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": None}
-        machine.variables |= {"PIP_NO_CACHE_DIR": "1", "MAMBA_ALWAYS_YES": "1"}
-        machine.variables["CONDA_ALWAYS_YES"] = "1"
+        machine.variables |= {"PIP_NO_CACHE_DIR": "1", "MAMBA_ALWAYS_YES": "true"}
+        machine.variables["CONDA_ALWAYS_YES"] = "true"
         for name in ("conda", "micromamba"):
             standins.link(machine.root / "bin" / name, material.installer())
         material.create(self.prefix, [f"python={python}", "pip", *conda.split()])
@@ -43,10 +44,9 @@ class Trial:
 
     def problems(self, *options, severities=("error",)):
         found = self.machine("doctor", "e", *options, "--json", code=None).json["findings"]
-        is_cuda = lambda f: (
-            f["id"] in NO_CUDA and ("libcu" in f["message"] or "CPU" in f["message"])
-        )  # noqa: E731
-        return [f for f in found if f["severity"] in severities and not is_cuda(f)]
+        return [
+            f for f in found if f["severity"] in severities and not NO_CUDA.search(f["message"])
+        ]
 
     def cured(self, source, said, fix, options=("--imports",)):
         """`options` are those with which the doctor must find it too; None if it cannot."""
@@ -74,7 +74,7 @@ class Trial:
         (f"{TORCH_21} transformers==4.56.2", "import transformers",
          "register_pytree_node, which torch 2.1.2", "transformers==4.55.4 torch==2.1.2"),
         (f"{TORCH_26} bitsandbytes==0.45.0", "import bitsandbytes",
-         "wants triton.ops, which triton 3.2.0", "bitsandbytes==0.45."),
+         "wants triton.ops, which triton 3.2.0", "bitsandbytes==0.45.5"),
         ("soundfile==0.10.3.post1 numpy", "import soundfile", "libsndfile", "soundfile>=0.12.1"),
     ],
     ids=["basicsr", "diffusers", "transformers", "bitsandbytes", "soundfile"],
@@ -189,7 +189,8 @@ def test_a_build_that_only_pytorchs_index_has(machine):
 
 def test_ninja_and_the_headers_that_are_gone(machine):
     trial = Trial(machine, "3.10", TORCH_26)
-    builds = "import torch.utils.cpp_extension as e; e.verify_ninja_availability()"
+    builds = "import os, sys, torch.utils.cpp_extension as e\n"
+    builds += "os.environ['PATH'] = sys.prefix + '/bin'; e.verify_ninja_availability()"
     found = trial.explained(trial.run(builds).err)
     machine.paste(found["fix"])
     assert "ninja" in found["fix"] and trial.run(builds).code == 0
@@ -211,13 +212,31 @@ def test_a_harmless_line_does_not_outrank_the_crash(machine, framework):
     assert ids("None.fit")[0] == "unknown-error" and ids("tf.contrib")[0] == "dependency-version"
 
 
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        *(
+            (f"torch.{name}(A)", f"torch.{name} as")
+            for name in ("eig", "symeig", "matrix_rank", "fft")
+        ),
+        *((f"torch.{name}(A, A)", f"torch.{name} as") for name in ("solve", "lstsq")),
+        ("torch.rfft(A, 1)", "wants torch.rfft"),
+        ("torch.save(range(1), 'f'); torch.load('f', weights_only=True)", "torch.load as"),
+    ],
+)
+def test_an_old_call_of_pytorch(machine, framework, call, said):
+    script = standins.write(machine.home / "train.py", f"import torch\nA = torch.eye(2)\n{call}")
+    log = machine.call([framework("torch") / "bin/python", script], code=1).err
+    assert said in machine("explain", "--json", input=log).json["explanations"][0]["message"]
+
+
 def test_torchrun_and_a_full_shared_memory(machine, framework):
     python = framework("torch") / "bin/python"
     source = "import os, time\nif os.environ['RANK'] == '1':\n    import torch._six\ntime.sleep(60)"
     script = standins.write(machine.home / "train.py", source)
     run = [python, "-m", "torch.distributed.run", "--nproc-per-node=2", "--tee=3", script]
     small = 'mount -t tmpfs -o size=1m none /dev/shm && exec "$@"'
-    shares = "import torch; torch.ones(10**6).share_memory_()"
+    shares = "import torch; list(torch.utils.data.DataLoader([torch.ones(10**6)], num_workers=1))"
     fills = [material.tool("unshare"), "-rm", "sh", "-c", small, "-", python, "-c", shares]
     for command, said in ((run, "wants torch._six"), (fills, "/dev/shm is full")):
         done = machine.call(command, code=None)

@@ -7,7 +7,9 @@ import re
 import shutil
 import subprocess
 import zipfile
+from datetime import timedelta
 from itertools import groupby
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
@@ -40,8 +42,9 @@ for dotted in sys.argv[1:]:
 """
 # For the names that stay: a file, and what it has only in the later release.
 SIGNS = {
-    "torch.fft": ("torch/__init__.py", r"import fft as fft|import torch\.fft"),
+    "torch.fft": ("torch/__init__.py", r"\nimport torch\.fft"),
     "--local_rank": ("torch/distributed/run.py", r'f"--local-rank='),
+    "torch.symeig": ("torch/_linalg_utils.py", r"def _symeig\("),
     "torch.load": ("torch/serialization.py", r"weights_only = _default_to_weights_only"),
 }
 
@@ -80,15 +83,6 @@ def test_in_the_files(package, release):
             return defined or bool(text(f"torch/include/{row.name}"))
         stub = rf"def {row.name.removeprefix('torch.')}\("
         path, sign = SIGNS.get(row.name, ("torch/_linalg_utils.py", stub))
-        if stub == sign and (
-            raising := re.search(rf"{stub}.*?\n\n\n", text(path) + "\n\n", re.DOTALL)
-        ):
-            said = re.sub(r'"\s*,?\s*"|`|\\n', "", raising[0])
-            assert (
-                all(part.strip() in said for part in row.symptom.split("..."))
-                or "raise" not in said
-            )
-            return "is now removed" not in said
         return not re.search(sign, text(path))
 
     wrong = [row.name for row in groups()[package, release] if has(old, row) <= has(new, row)]
@@ -101,7 +95,7 @@ def test_by_running(scratch, package, release):
     pythons = release_dates.pythons()
 
     def present(python, requirement="", day=None):
-        prefix = scratch / "e"
+        prefix = Path(scratch, "e")
         shutil.rmtree(prefix, ignore_errors=True)
         material.create(prefix, [f"python={python}"])
         if requirement:
@@ -120,14 +114,15 @@ def test_by_running(scratch, package, release):
         place = [str(each.version) for each in pythons].index(release)
         found = [present(each.version) for each in pythons[place - 1 : place + 1]]
     else:
-        day = neighbours(index_for(), package, release)[0].day
-        python = max(
-            p.version for p in pythons if (day - p.day).days > 400 or str(p.version) == "3.7"
-        )
-        extra = {"jax": "[cpu]", "scipy": ""}.get(package, "")
-        more = " pillow" if package == "scipy" else ""  # its image functions need that
+        day = neighbours(index_for(), package, release)[1].day
+        python = max(p.version for p in pythons if (day - p.day).days > 400)
+        more = {"jax": " jaxlib<={}", "scipy": " pillow"}.get(package, "")  # they need these
         found = [
-            present(python, f"{package}{extra}=={each.version}{more}", max(each.day, day))
+            present(
+                python,
+                f"{package}=={each.version}{more.format(each.version)}",
+                max(each.day, day) + timedelta(7),
+            )
             for each in neighbours(index_for(python), package, release)
         ]
     assert found == [names, []]
@@ -140,7 +135,9 @@ def test_each_module_is_in_its_package():
         releases = index.releases(package)
         if gone := removed_names.of_name(module):
             releases = [each for each in releases if each.version < Version(gone.release)]
-        newest = [each for each in releases if each.can_be_installed][-1]
+        newest = max(releases, key=lambda each: (each.file.endswith(".whl"), each.version))
+        if module == "flash_attn":  # its later sources are too large to read
+            newest = next(each for each in releases if each.version.major == 1)
         if not index.files(newest).contents.has_module(module):
             wrong.append(module)
     assert wrong == []

@@ -56,6 +56,11 @@ FRAMEWORKS = {
         "faster-whisper==1.1.1 ctranslate2==4.5.0 requests setuptools<81 "
         "nvidia-cublas-cu12==12.4.5.8 nvidia-cudnn-cu12==9.1.0.70",
     ),
+    "stack": (
+        "3.11",
+        "torch==2.5.1 torchvision==0.20.1 transformers==4.48.0 accelerate==1.2.1 "
+        "diffusers==0.32.2 timm==1.0.13 torchmetrics==1.6.1",
+    ),
     "xgboost": ("3.11", "xgboost==3.0.2"),
 }
 

@@ -39,7 +39,14 @@ def versions_fit(packages: PackageFacts, imports: ImportFacts) -> Iterator[Findi
     if not unmet:
         return
     severity = Severity.ERROR if unmet[0].stops_import else Severity.WARNING
-    message, fix = _sentence(unmet[0]), _fix(unmet, packages)
+    # What must be fixed comes first and alone, since the limits that are only stated may clash.
+    urgent = [each for each in unmet if each.stops_import or each.symptom]
+    others = [each for each in unmet if each not in urgent]
+    is_apart = unmet[0].stops_import and {u.dependency for u in urgent}.isdisjoint(
+        u.dependency for u in others
+    )
+    fix = [*_fix(urgent, packages), *_fix(others, packages)] if is_apart else _fix(unmet, packages)
+    message = _sentence(unmet[0])
     users = (each.package for each in unmet)
     yield finding(severity, FindingId.DEPENDENCY_VERSION, message, _evidence(unmet), fix, users)
 
@@ -53,9 +60,9 @@ def _fix(unmet: Sequence[UnmetRequirement], packages: PackageFacts) -> Fix:
         framework, user = by_name.get(each.dependency), by_name.get(each.package)
         if each.instead:
             bounds.setdefault(each.package, []).append(each.instead)
-        elif framework is None or not framework.framework or each.stops_import:
+        elif each.stops_import or each.dependency not in packages.framework_parts:
             bounds.setdefault(each.dependency, []).append(each.bounds)
-        elif user:
+        elif user and framework:
             steps += extension_fixes.build_for(user, framework, is_pinned_to_another=True)
         else:
             limit = BrokenLimit(each.dependency, each.bounds, each.found, each.extra)
@@ -65,8 +72,10 @@ def _fix(unmet: Sequence[UnmetRequirement], packages: PackageFacts) -> Fix:
         return steps
     versions = {each.name: each.version for each in packages.distributions}
     moving = set(map(name_in, requirements))
-    frameworks = (p.name for p in packages.gpu_packages if p.framework and p.name in versions)
-    staying = [f"{name}=={versions[name]}" for name in frameworks if name not in moving]
+    parts = sorted(packages.framework_parts)
+    is_whole = moving.isdisjoint(parts)
+    # The parts of a framework that itself changes are left to the installer.
+    staying = [f"{name}=={versions[name]}" for name in parts if is_whole]
     may_pull = not moving.isdisjoint(packages.on_way)
     return [*steps, Pip("install", requirements, beside=tuple(staying if may_pull else ()))]
 

@@ -83,7 +83,8 @@ class Explainer:
         ):
             first.append(Answer(install))
         elif ending:
-            first += self._of_exception(ending.raised, explanations)
+            own = self._of_exception(ending.raised, explanations)
+            first += [a for a in own if not (killed and a.meaning.id is FindingId.UNKNOWN_ERROR)]
         given = {answer.known for answer in first}
         is_known = any(answer.meaning.id is not FindingId.UNKNOWN_ERROR for answer in first)
         return first + [

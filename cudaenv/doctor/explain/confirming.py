@@ -20,6 +20,7 @@ _NOT_OF_THE_ENVIRONMENT = (
     FindingId.JOB_HUNG,
     FindingId.OUT_OF_SPACE,
     FindingId.NO_NETWORK,
+    FindingId.UNKNOWN_ERROR,
 )
 
 

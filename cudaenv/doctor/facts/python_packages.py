@@ -23,6 +23,9 @@ def inspect(
         distributions=tuple(installed.site.distributions) if installed.site else (),
         built_with=installed.built_with,
         outside=tuple(_outside(installed, variables)),
+        framework_parts=frozenset(
+            relevance.framework_parts(installed.packages, site) if site else ()
+        ),
         on_way=frozenset(relevance.on_way_to_gpu(installed.packages, site) if site else ()),
         asked_for=frozenset(relevance.asked_for(site, {*map(normalised, named)}) if site else ()),
     )

@@ -225,7 +225,10 @@ class PackageFacts(NamedTuple):
     distributions: Sequence[Distribution] = ()
     built_with: Version | None = None  # the CUDA of the first package that states one
     outside: Sequence[OutsidePackage] = ()
-    on_way: frozenset[str] = frozenset()  # to the GPU: these, and what is built on a framework
+    framework_parts: frozenset[str] = frozenset()  # such as jax, jaxlib and the plug-in
+    on_way: frozenset[str] = (
+        frozenset()
+    )  # to the GPU: GPU packages, and what is built on a framework
     asked_for: frozenset[str] = frozenset()  # by the user
 
     @property

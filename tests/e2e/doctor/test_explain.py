@@ -62,7 +62,7 @@ def test_the_card_that_the_text_names_confirms_it(machine):
     frameworks.torch(machine.environment("e"), "2.5.1", "12.4")
     text = "RTX 5090 with CUDA capability {} is not compatible with the current PyTorch"
     (found,) = answers(machine, text.format("sm_120"), "--env", "e")
-    assert found["confirmed"] and "install torch==2.8" in found["fix"]
+    assert found["confirmed"] and "install torch==2.7.1+cu128" in found["fix"]
     assert not answers(machine, text.format("sm_80"), "--env", "e")[0]["confirmed"]
     (found,) = answers(machine, "nvcc fatal : Unsupported gpu architecture 'compute_120'")
     assert "CUDA 12.8 or later" in str(found["evidence"])

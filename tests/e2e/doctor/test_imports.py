@@ -62,5 +62,11 @@ def test_a_failure_that_was_foreseen_is_one_finding(machine, env):
     )
 
 
+def test_a_gpu_package_with_no_framework_after_another_package(machine, env):
+    for path in ("a.py", "a-1.dist-info/RECORD"):
+        write(machine.start.parents[1] / path, "a.py,," if "RECORD" in path else "")
+    assert machine.only("import-passed", "info", env, "--imports")["message"].endswith("1, ops 1.0")
+
+
 def test_imports_needs_an_environment(machine):
     assert "needs an environment" in machine.fails("doctor", "--imports", code=2)

@@ -181,6 +181,13 @@ def test_a_known_limit_is_kept_and_a_broken_import_is_an_error(user):
     assert "Taking numpy<2" in done.err and "imported: torch 1.11.0" in done.out
 
 
+def test_an_open_line_follows_its_pinned_companion(user, index):
+    for name, version in (("jax", "0.4.8"), ("jaxlib", "0.4.7"), ("jaxlib", "0.7.1")):
+        index.add(name, version, "2020-01-01", files={f"{name}_part.py": ""})
+    user("sync", project(user, "jax==0.4.8", "jaxlib"), code=None)
+    assert wheels(user) == ["jax-0.4.8", "jaxlib-0.4.7"]
+
+
 def test_pytorch_gets_the_numpy_that_it_does_not_list(user, index):
     files = {"torch/__init__.py": TORCH, "torch/version.py": "cuda = None\n"}
     index.add("torch", "1.12.0", "2022-06-28", files=files)

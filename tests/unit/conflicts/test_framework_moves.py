@@ -77,23 +77,55 @@ HANDLED = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    
     ("text", "id_", "said"),
     [
         (FLASH, "install-failed", "pip install flash-attn==2.6.3 --no-build-isolation"),
-        ("ERROR: No matching distribution found for torch==1.7.1+cu110", "install-failed", "whl/cu110"),
-        ("ERROR: No matching distribution found for tensorflow==1.15", "install-failed", "python=3.7"),
+        (
+            "ERROR: No matching distribution found for torch==1.7.1+cu110",
+            "install-failed",
+            "whl/cu110",
+        ),
+        (
+            "ERROR: No matching distribution found for tensorflow==1.15",
+            "install-failed",
+            "python=3.7",
+        ),
         ("ERROR: No matching distribution found for cv2", "install-failed", "opencv-python"),
         ("fatal error: THC/THC.h: No such file or directory", "dependency-version", "ATen"),
-        ("train.py: error: unrecognized arguments: --local-rank=0", "dependency-version", "add_argument"),
+        (
+            "train.py: error: unrecognized arguments: --local-rank=0",
+            "dependency-version",
+            "add_argument",
+        ),
         ("ImportError: libGL.so.1: cannot open shared object file", "library-missing", "headless"),
         ("module 'numpy' has no attribute 'float'", "dependency-version", "'numpy<1.24'"),
-        ("AttributeError: 'DataFrame' object has no attribute 'append'", "dependency-version", "pandas<2"),
-        ("ModuleNotFoundError: No module named 'distutils'", "dependency-version", "install setuptools"),
-        (f"{HANDLED}slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.", "job-killed", "--mem"),
+        (
+            "AttributeError: 'DataFrame' object has no attribute 'append'",
+            "dependency-version",
+            "pandas<2",
+        ),
+        (
+            "ModuleNotFoundError: No module named 'distutils'",
+            "dependency-version",
+            "install setuptools",
+        ),
+        (
+            f"{HANDLED}slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.",
+            "job-killed",
+            "--mem",
+        ),
         (f"{HANDLED}epoch 1\nKilled\n", "job-killed", "memory"),
-        ("RuntimeError: DataLoader worker (pid 7) is killed by signal: Bus error.", "out-of-space", "shm"),
+        (
+            "RuntimeError: DataLoader worker (pid 7) is killed by signal: Bus error.",
+            "out-of-space",
+            "shm",
+        ),
         ("OSError: [Errno 122] Disk quota exceeded", "out-of-space", "HF_HOME"),
-        ("[Rank 1] Watchdog caught collective operation timeout: WorkNCCL", "job-hung", "NCCL_DEBUG"),
+        (
+            "[Rank 1] Watchdog caught collective operation timeout: WorkNCCL",
+            "job-hung",
+            "NCCL_DEBUG",
+        ),
     ],
     ids=lambda value: value[:30],
-)  # fmt: skip
+)
 def test_the_other_kinds(env, text, id_, said):
     found = first(text)
     assert found.id == id_ and said in found.fix

@@ -34,7 +34,9 @@ RICH = f"""╭──── Traceback (most recent call last) ────╮
 ╰──────────────────────────────────────────────────╯
 ImportError: {MESSAGE}
 """
-PYTEST = f"/e/site-packages/models/load.py:28: in <module>\n    from hub import old\nE   ImportError: {MESSAGE}"
+PYTEST = f"""/e/site-packages/models/load.py:28: in <module>
+    from hub import old
+E   ImportError: {MESSAGE}"""
 
 
 def traceback(last, file="other.py"):
@@ -54,7 +56,7 @@ def mixed(*texts):
 
 OTHER = traceback("KeyError: 'x'")
 TORCHRUN = traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ") + (
-    "=====\nRoot Cause (first observed failure):\n[0]:\n  host : n1\n  rank      : 1 (local_rank: 1)"
+    "=====\nRoot Cause (first observed failure):\n[0]:\n  rank      : 1 (local_rank: 1)"
 )
 LOGS = {
     "plain": PLAIN,
@@ -127,12 +129,15 @@ def test_the_name_that_was_wanted(message, code, name):
 @pytest.mark.parametrize(
     ("message", "wanted"),
     [
-        ("a>=0.11,!=0.11.3,<0.14 is required, but found a==0.15.0.", [("a", ">=0.11,!=0.11.3,<0.14")]),
+        (
+            "a>=0.11,!=0.11.3,<0.14 is required, but found a==0.15.0.",
+            [("a", ">=0.11,!=0.11.3,<0.14")],
+        ),
         ("Numba needs NumPy 1.24 or less", [("NumPy", "<=1.24.99")]),
         ("This requires TensorFlow version >= 2.4; Detected 2.2.0.", [("TensorFlow", ">=2.4")]),
         ("we now require users to upgrade torch to at least v2.6 in order", [("torch", ">=2.6")]),
         ("index>=3 is out of range", []),
     ],
-)  # fmt: skip
+)
 def test_the_version_that_was_wanted(message, wanted):
     assert list(wishes.versions_in(Raised("E", message))) == wanted

@@ -91,6 +91,7 @@ def test_pip_chooses_the_release_of_a_package_that_pins_torch(with_torch):
         ("torch>=2.6; extra == 'new'", True),
         ("torch>=2.6; extra == 'new' and python_version >= '3.12'", False),
         ("torch>=2.6; extra == 'testing'", False),
+        ("torch>=2.6; extra == 'test-extra'", False),
         ("torch (!=2.5.0,>=2)", False),
         ("torch >=1.0.*junk", False),
     ],
@@ -334,6 +335,13 @@ def test_a_limit_counts_on_the_way_to_the_gpu(with_torch):
     assert findings(with_torch) == []
     distribution(with_torch, "trainer", "1.0", requires=["torch", "helper~=1.19.2"])
     assert "install 'helper~=1.19.2'" in only(with_torch, "dependency-version", "warning")
+
+
+def test_no_part_of_a_framework_gives_way(env):
+    distribution(env, "jaxlib", "0.7.1"), distribution(env, "jax", "0.7.1")
+    distribution(env, "bayes", "1.0", requires=["jax<0.5"])
+    (found,) = (f for f in findings(env) if f.id == "dependency-version")
+    assert found.fix.endswith("install 'bayes>1.0' jax==0.7.1 jaxlib==0.7.1")
 
 
 def test_one_extra_that_fits_is_enough(with_torch):
