@@ -22,15 +22,15 @@ class Companion(NamedTuple):
         """A series, or one release. None for a framework that the table does not have."""
         if self.pairs in (_SAME_SERIES, _SAME_RELEASE):
             return framework.series if self.pairs == _SAME_SERIES else framework
-        fitting = [own for theirs, own in self._listed() if framework.startswith(theirs)]
-        return fitting[-1] if fitting else None
+        listed = [own for theirs, own in self._listed() if framework.startswith(theirs)]
+        return listed[-1] if listed else None
 
     def framework_bounds(self, release: Version) -> str:
         """The frameworks that this release of the companion belongs to. Empty if unknown."""
         if self.pairs in (_SAME_SERIES, _SAME_RELEASE):
             return _exactly(release.series) if self.pairs == _SAME_SERIES else f"<={release}"
-        fitting = [theirs for theirs, own in self._listed() if release.startswith(own)]
-        return _exactly(fitting[-1]) if fitting else ""
+        listed = [theirs for theirs, own in self._listed() if release.startswith(own)]
+        return _exactly(listed[-1]) if listed else ""
 
     def _listed(self) -> Iterator[tuple[Version, Version]]:
         for pair in self.pairs.split():
@@ -59,10 +59,23 @@ def _companions() -> tuple[Companion, ...]:
     return tuple(Companion(**row) for row in table("companions"))
 
 
+def _framework_of(companion: Companion, versions: Mapping[str, str]) -> str:
+    return next((name for name in versions if re.fullmatch(companion.framework, name)), "")
+
+
+def fitting(name: str, versions: Mapping[str, str]) -> str:
+    """This package's releases that belong to the installed framework. Empty if unknown."""
+    for companion in (each for each in _companions() if each.name == name):
+        theirs = Version.find(versions.get(_framework_of(companion, versions), ""))
+        if wanted := theirs and companion.release_for(theirs):
+            return _exactly(wanted)
+    return ""
+
+
 def mismatches(versions: Mapping[str, str]) -> Iterator[Mismatch]:
     """The keys of `versions` are normalised pip names."""
     for companion in (each for each in _companions() if each.name in versions):
-        host = next((name for name in versions if re.fullmatch(companion.framework, name)), "")
+        host = _framework_of(companion, versions)
         own, theirs = (Version.find(versions.get(name, "")) for name in (companion.name, host))
         wanted = theirs and companion.release_for(theirs)
         if not own or not wanted or own.startswith(wanted):

@@ -61,7 +61,9 @@ class Conflict(NamedTuple):
 def read(raised: Raised, owners: Owners) -> Conflict | None:
     """The root cause of a chain is tried first. None for an exception of any other kind."""
     causes = raised.causes()
-    found = (reader(each, owners) for reader in (_of_name, _of_version) for each in causes)
+    found = (
+        reader(each, owners) for reader in (_of_name, _of_version, _of_advice) for each in causes
+    )
     return next(filter(None, found), None) or _of_import(causes[0], owners)
 
 
@@ -97,7 +99,8 @@ def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
     names = tuple(
         dict.fromkeys([name, *(n for n in wishes.imported_in(code) if n.startswith(f"{module}."))])
     )
-    rows = filter(None, map(removed_names.of_name, names))
+    # The message shows that whatever holds the name is still there.
+    rows = (row for row in map(removed_names.of_name, names) if row and row.name in names)
     removed = min(rows, key=lambda row: [*map(int, row.release.split("."))], default=None)
     target = owners.python if removed and removed.package == PYTHON else owners.of_module(name)
     frame = _caller(raised.frames, target, owners)
@@ -174,6 +177,16 @@ def _of_version(raised: Raised, owners: Owners) -> Conflict | None:
         importer = owners.of_frame(frame) if frame else Party()
         if target.is_known and importer.name != target.name:
             return Conflict(Want.VERSION, importer, target, frame, bounds=bounds)
+    return None
+
+
+def _of_advice(raised: Raised, owners: Owners) -> Conflict | None:
+    """For a package that says what to install. The name must be one that is known."""
+    for target in map(owners.named, wishes.installs_in(raised)):
+        if target.is_known and not target.version:
+            frame = _caller(raised.frames, target, owners)
+            importer = owners.of_frame(frame) if frame else Party()
+            return Conflict(Want.PACKAGE, importer, target, frame, (target.name,))
     return None
 
 

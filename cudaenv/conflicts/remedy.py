@@ -20,6 +20,7 @@ from cudaenv.conflicts.contents import Presence
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.conflicts.owners import PYTHON, Party
 from cudaenv.conflicts.uses import Use
+from cudaenv.installers import torch_index
 from cudaenv.packages import pip_syntax
 from cudaenv.packages.site import Requirement, requirements_in
 from cudaenv.system.http.errors import DownloadError
@@ -98,26 +99,33 @@ def _move_of_target(conflict: Conflict, choices: Choices) -> Move | None:
             return found
     if bounds and target.version and releases:
         nearest = search.by_distance(releases, release_of(target) or _NEWEST)[0]
-        return Move(
-            target, Basis.FILES if _has_name(nearest, conflict, choices) else basis, nearest
-        )
+        return _within_bounds(Move(target, basis, nearest), conflict, choices)
     if bounds:
         is_open = not (every and target.version) and not _is_on_gpu(target, choices)
         return Move(target, basis, bounds=bounds) if is_open else None
     return _of_its_time(conflict, releases, own, choices) or _at_floor(conflict, choices)
 
 
-def _has_name(release: Release, conflict: Conflict, choices: Choices) -> bool:
+def _within_bounds(move: Move, conflict: Conflict, choices: Choices) -> Move | None:
+    """The nearest release that fits this machine may be from before the name was added."""
+    removed = conflict.removed
     with suppress(DownloadError):
-        found = (choices.index.files(release).contents.presence(name) for name in conflict.names)
-        return next(found, None) is Presence.DEFINED
-    return False
+        if move.release is None or not conflict.names:
+            return move
+        presence = choices.index.files(move.release).contents.presence(conflict.names[0])
+        if presence is Presence.DEFINED:
+            return move._replace(basis=Basis.FILES)
+        if removed and not presence:
+            listed = choices.index.releases(move.party.name)
+            last = max(r for r in listed if r.version < PipVersion(removed.release))
+            return None if choices.index.files(last).contents.presence(removed.name) else move
+    return move
 
 
 def _is_on_gpu(party: Party, choices: Choices) -> bool:
     """With no environment to look in, a framework is taken to be."""
     if choices.owners.site is None:
-        return conflicts.is_framework(party.name) or party.name.startswith("torch")
+        return conflicts.is_framework(party.name) or party.name in torch_index.FAMILY
     framework = choices.framework_of(party.name)
     return framework is not None and not framework.cpu_only
 

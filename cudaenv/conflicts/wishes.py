@@ -29,6 +29,8 @@ _SHORT_NAMES = {"np": "numpy"}
 _PACKAGE, _NUMBER = r"\b(?P<name>[A-Za-z][\w.-]{0,60})", r"v?\d[\w.]{0,20}"
 _DEMAND = re.compile(r"(?i)\b(requir|need|must|install|upgrade|expect|support)")
 _BOUND = rf"(?:[<>]=?|[=!~]=) ?{_NUMBER}"
+_IS_FOUND = re.compile(r" (is|was) (used|installed|found|detected)")
+_INSTALLS = re.compile(rf"pip install (?:-U |--upgrade )?{_PACKAGE}")
 _DOWNWARD = ("less", "lower", "older", "earlier")
 _UPWARD = ("higher", "newer", "later", "above", "greater")
 _VERSIONS = re.compile(
@@ -94,10 +96,16 @@ def imported_in(code: str) -> list[str]:
     return [name for name in names if re.fullmatch(_DOTTED, name)]
 
 
+def installs_in(raised: Raised) -> list[str]:
+    return [name.rstrip(".") for name in _INSTALLS.findall(_plain(raised))]
+
+
 def versions_in(raised: Raised) -> Iterator[VersionWish]:
     """From a package's own check, such as "Numba needs NumPy 1.24 or less"."""
     message = _plain(raised)
     for found in _VERSIONS.finditer(message) if _DEMAND.search(message) else ():
+        if _IS_FOUND.match(message, found.end()):
+            continue
         if found["bounds"]:
             bounds = found["bounds"]
         elif found["way"] in _DOWNWARD:

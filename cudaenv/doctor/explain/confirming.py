@@ -49,6 +49,8 @@ def _among_findings(explanation: Explanation, report: Report) -> Finding | None:
     if not _has_same_libraries(explanation, report.facts):
         return None
     causes = set(explanation.causes)
+    if not _has_same_packages(explanation, report.facts):
+        causes.discard(FindingId.DEPENDENCY_VERSION)
     for finding in (*report.findings, *report.dormant):
         is_fault = finding.severity is not Severity.INFO or finding.id is explanation.id
         # That a login node has no driver says nothing of the node that wrote the log.
@@ -56,6 +58,12 @@ def _among_findings(explanation: Explanation, report: Report) -> Finding | None:
         if is_fault and not is_elsewhere and causes & {finding.id, *finding.absorbed}:
             return finding
     return None
+
+
+def _has_same_packages(explanation: Explanation, facts: Facts) -> bool:
+    """That some limit is broken here does not confirm a message about another package."""
+    words = " ".join([explanation.message, *explanation.known.texts]).lower()
+    return any(unmet.dependency in words for unmet in facts.imports.unmet)
 
 
 def _has_same_libraries(explanation: Explanation, facts: Facts) -> bool:
@@ -75,7 +83,11 @@ def _in_versions(explanation: Explanation, facts: Facts) -> Finding | None:
     for wanted in filter(None, map(pip_syntax.parsed, explanation.known.pip)):
         found = installed.get(wanted.name)
         if found and not stated_limits.allows(wanted.specifier, found.version):
-            fix = installers.adapted([Pip("install", explanation.known.pip)], facts)
+            parts = sorted(facts.packages.framework_parts)
+            staying = (f"{name}=={installed[name].version}" for name in parts)
+            may_pull = wanted.name in facts.packages.on_way
+            step = Pip("install", explanation.known.pip, beside=tuple(staying) if may_pull else ())
+            fix = installers.adapted([step], facts)
             return error(explanation.id, f"{found.label} is installed", fix=list(fix))
     return None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cudaenv.catalog import release_dates
+from cudaenv.catalog import companions, release_dates
 from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.catalog.removed_names import Change
 from cudaenv.conflicts.choices import Choices
@@ -50,12 +50,12 @@ def _sentence(conflict: Conflict) -> str:
     )
     name = removed.name if removed else "".join(conflict.names[:1])
     if conflict.want is Want.PACKAGE:
-        return f"{importer} imports {name}, which is not installed"
+        return f"{importer} needs {name}, which is not installed"
     if conflict.want is Want.UNSAID:
         return f"{importer} probably does not work with {target.label}"
     if conflict.want is Want.VERSION:
-        found = f"{target.label} is installed" if target.version else "that is not installed"
-        return f"{importer} needs {target.name}{conflict.bounds}, but {found}"
+        found = f", but {target.label} is installed" if target.version else ""
+        return f"{importer} needs {target.name}{conflict.bounds}{found}"
     if conflict.importer == target:
         return f"{importer} lacks its own {name}, so its files are probably of two releases"
     if removed and removed.change in (Change.RAISES, Change.DEFAULT):
@@ -183,7 +183,9 @@ def _missing_package(conflict: Conflict, choices: Choices) -> Iterator[FixStep]:
     if target.distribution:
         yield from packages.reinstall(target.distribution)
     elif stated or target.is_known:
-        requirement = normalised(target.name) + "".join(str(r.bounds() or "") for r in stated[:1])
+        name = normalised(target.name)
+        bounds = "".join(str(each.bounds() or "") for each in stated[:1])
+        requirement = name + (companions.fitting(name, choices.owners.versions) or bounds)
         if is_framework(name_in(requirement)):
             yield Advice("If the job ran with another Python, activate the environment. If not:")
             yield run("cudaenv", "doctor", "--gpu", "NAME", note="shows the build for your GPU")

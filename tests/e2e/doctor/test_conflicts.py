@@ -31,7 +31,7 @@ class Lab:
         for version, source in sources.items():
             major, minor = map(int, version.split("."))
             files = {f"{name}/__init__.py": source}
-            day = f"{2015 + major}-{minor + 1:02}-01"
+            day = f"{2015 + major}-{minor % 12 + 1:02}-01"
             self.index.add(name, version, day, requires=requires, files=files)
             if version == installed:
                 data = wheel(name, version, requires, files)[1]
@@ -118,6 +118,13 @@ def test_a_packages_own_check_of_versions(lab):
     )
     lab.publish("models", {"1.0": check}, installed="1.0")
     lab.cures("import models", "hub==1.3")
+
+
+def test_a_release_from_before_the_name_is_no_fix(lab):
+    lab.publish("torchtext", {"0.6": "", "0.14": ""}, installed="0.14")
+    lab.index.add("torchtext", "0.11", files={"torchtext/legacy.py": ""}, python="<3")
+    fix = lab.explained(lab.run("import torchtext.legacy", 1))["fix"]
+    assert "pip" not in fix and "knows no torchtext<0.12 that goes with Python" in fix
 
 
 def test_a_release_that_has_only_sources(lab):

@@ -57,6 +57,22 @@ def test_conda_is_told_to_keep_its_gpu_build(env):
     assert fix.endswith("numpy==1.23.5 pytorch=2.5.1=cuda126_0")
 
 
+def test_a_name_inside_a_module_that_goes_later(env):
+    text = "ImportError: cannot import name 'packaging' from 'pkg_resources'"
+    assert first(text).fix == "pip install 'setuptools<70'"
+
+
+def test_a_missing_companion_comes_in_the_frameworks_release(env):
+    text = "ValueError: Decoding is not possible. Please run `pip install torchcodec`."
+    assert first(text, env).fix.endswith("install 'torchcodec==0.1.*' torch==2.5.1")
+    assert first(text.replace("torchcodec", "unheard-of"), env).id == "unknown-error"
+
+
+def test_another_broken_limit_confirms_nothing(env):
+    distribution(env, "models", "4.5", requires=["torch>=2.6"])
+    assert "models" not in first("TypeError: Descriptors cannot be created directly", env).fix
+
+
 def test_an_unsafe_default_is_explained_and_never_brought_back(env):
     fix = first("_pickle.UnpicklingError: Weights only load failed. Re-running").fix
     assert "runs any code" in fix and all(line.startswith("# ") for line in fix.splitlines())

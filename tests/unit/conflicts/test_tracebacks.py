@@ -136,6 +136,7 @@ def test_the_name_that_was_wanted(message, code, name):
         ("Numba needs NumPy 1.24 or less", [("NumPy", "<=1.24.99")]),
         ("This requires TensorFlow version >= 2.4; Detected 2.2.0.", [("TensorFlow", ">=2.4")]),
         ("we now require users to upgrade torch to at least v2.6 in order", [("torch", ">=2.6")]),
+        ("A==2.2 is used but unfit. Please install a>=2.0rc4, <2.2.", [("a", ">=2.0rc4,<2.2")]),
         ("index>=3 is out of range", []),
     ],
 )
