@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -25,6 +26,7 @@ _TOO_NEW_FOR_PYTHON = re.compile(
 )
 _TOO_OLD_FOR_PYTHON = re.compile(r"ValueError: mutable default .* use default_factory")
 _NO_LONGER_WORKS = re.compile("is now removed|object is not callable")
+_OF_OBJECTS = (WishKind.MEMBER, WishKind.CALL)
 _MOST_SEARCHED = 25  # packages, for a class or a function
 
 
@@ -43,13 +45,14 @@ class Conflict(NamedTuple):
     names: tuple[str, ...] = ()  # dotted. The first has failed, and the others are on its line
     bounds: str = ""  # the target's releases that the importer asks for
     removed: RemovedName | None = None
-    is_of_object: bool = False  # far more often a mistake in the program than in a version
+    kind: WishKind | None = None  # of the name
 
     @property
     def is_sure(self) -> bool:
         """Whether it is one even if no release is found that ends it."""
         is_of_python = self.target.name == PYTHON
-        is_doubtful = self.is_of_object or (self.want is Want.UNSAID and not is_of_python)
+        # Those of objects are far more often mistakes in the program than in a version.
+        is_doubtful = self.kind in _OF_OBJECTS or (self.want is Want.UNSAID and not is_of_python)
         return bool(self.removed) or not is_doubtful
 
     @property
@@ -64,7 +67,11 @@ def read(raised: Raised, owners: Owners) -> Conflict | None:
     found = (
         reader(each, owners) for reader in (_of_name, _of_version, _of_advice) for each in causes
     )
-    return next(filter(None, found), None) or _of_import(causes[0], owners)
+    return (
+        next(filter(None, found), None)
+        or _of_import(causes[0], owners)
+        or _of_call(causes[0], owners)
+    )
 
 
 def of_removed(removed: RemovedName, raised: Raised | None, owners: Owners) -> Conflict:
@@ -90,8 +97,7 @@ def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
     wish = wishes.wish_in(raised)
     if wish is None:
         return _of_changed_call(raised, owners)
-    is_of_object = wish.kind in (WishKind.MEMBER, WishKind.KEYWORD)
-    name = _located(wish, raised, owners) if is_of_object else wish.name
+    name = _located(wish, raised, owners) if wish.kind in _OF_OBJECTS else wish.name
     if name is None:
         return None
     code = raised.frames[-1].code if raised.frames else ""
@@ -115,7 +121,7 @@ def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
         return _broken_limit([importer], owners) or Conflict(
             Want.NAME, importer, target, frame, names
         )
-    return Conflict(Want.NAME, importer, target, frame, names, "", removed, is_of_object)
+    return Conflict(Want.NAME, importer, target, frame, names, "", removed, wish.kind)
 
 
 def _of_changed_call(raised: Raised, owners: Owners) -> Conflict | None:
@@ -138,9 +144,17 @@ def _located(wish: Wish, raised: Raised, owners: Owners) -> str | None:
     if wish.kind is WishKind.MEMBER and _OF_BUILT_INS.fullmatch(wish.name):
         return None
     first, _, rest = wish.name.partition(".")
-    for party in list(dict.fromkeys(_near(raised.frames, owners)))[:_MOST_SEARCHED]:
-        if found := next(owners.contents(party).defining(first), None):
-            return f"{found}.{rest}"
+    # Many packages have a class of one name, and the caller's own imports tell which is meant.
+    source = "".join(source_of(frame, owners) for frame in raised.frames[-1:])
+    named = re.findall(rf"from (\w+)[\w.]* import (?:\([^)]*|.*)\b{first}\b", source)
+    near = (*map(owners.of_module, named), *_near(raised.frames, owners))
+    for party in list(dict.fromkeys(near))[:_MOST_SEARCHED]:
+        contents = owners.contents(party)
+        if found := next(contents.defining(first), None):
+            # A class may keep an attribute under the name of a parameter that is gone.
+            is_made = wish.kind is WishKind.CALL and "." not in rest
+            has_init = is_made and contents.presence(f"{found}.__init__") is Presence.DEFINED
+            return f"{found}.__init__.{rest}" if has_init else f"{found}.{rest}"
     return None
 
 
@@ -207,6 +221,21 @@ def _of_import(raised: Raised, owners: Owners) -> Conflict | None:
         return None
     unsaid = Conflict(Want.UNSAID, importer, others[0], frames[0])
     return _absent_module(unsaid, owners) or unsaid
+
+
+def last_two(raised: Raised, owners: Owners) -> list[Party]:
+    """The installed package that raised it, and the one that had called that."""
+    parties = (owners.of_frame(frame) for frame in reversed(raised.frames))
+    return list(dict.fromkeys(party for party in parties if party.distribution))[:2]
+
+
+def _of_call(raised: Raised, owners: Owners) -> Conflict | None:
+    """For any exception that a package gets from a release which it rules out."""
+    for target, caller in pairwise(last_two(raised, owners)):
+        for limit in broken_limits(caller, owners):
+            if limit.dependency == target.name and not is_framework(target.name):
+                return Conflict(Want.VERSION, caller, target, bounds=limit.bounds)
+    return None
 
 
 def _absent_module(unsaid: Conflict, owners: Owners) -> Conflict | None:

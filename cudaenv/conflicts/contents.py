@@ -13,7 +13,10 @@ from cudaenv.packages import import_graph
 from cudaenv.system import files
 
 _MODULE_FILE = re.compile(r"((?:\w+/)*?\w+)(?:/__init__)?(\.pyi?|(?:\.[\w-]+)?\.so)")
+_PRIVATE = re.compile(r"\._|\.(src|tests?)\b")
 _MOST_STEPS = 80  # from one module to another, for one name
+# Two ways to call a function count as names inside it: `f.#2` and `f.?key`.
+POSITIONAL, WITHOUT = "#", "?"
 LONGEST_SOURCE = 1 << 22
 _Definition = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -89,6 +92,16 @@ class Contents:
                         yield f"{module}.{name}"
                     elif isinstance(value, ast.ClassDef) and _method(value, name):
                         yield f"{module}.{own}.{name}"
+
+    def public_place(self, name: str) -> str | None:
+        """The shortest dotted name under which a class or a function is offered."""
+        if next(self.defining(name), None) is None:
+            return None
+        public = (module for module in self._files if not _PRIVATE.search(module))
+        for module in sorted(public, key=lambda module: module.count(".")):
+            if name in self.source_of(module)[0] and name in self._scope(module).names:
+                return f"{module}.{name}"
+        return None
 
     def presence(self, dotted: str) -> Presence:
         """A class's attributes and a function's parameters count as names inside it."""
@@ -176,6 +189,21 @@ def _method(owner: _Definition, name: str) -> _Definition | None:
     return next(named, None)
 
 
+def _accepts(function: ast.FunctionDef | ast.AsyncFunctionDef, call: str) -> bool:
+    given = function.args
+    by_place = [*given.posonlyargs, *given.args]
+    if call.startswith(POSITIONAL):
+        # Such a decorator warns, and passes them on by name.
+        is_lenient = any("positional" in ast.unparse(each) for each in function.decorator_list)
+        return is_lenient or bool(given.vararg) or len(by_place) >= int(call[1:])
+    if call.startswith(WITHOUT):
+        by_name = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+        required = by_place[: len(by_place) - len(given.defaults)]
+        required += [parameter for parameter, default in by_name if default is None]
+        return all(parameter.arg != call[1:] for parameter in required)
+    return any(parameter.arg == call for parameter in (*by_place, *given.kwonlyargs))
+
+
 def _member_of(owner: _Definition, members: list[str]) -> Presence:
     name, *deeper = members
     if inner := _method(owner, name):
@@ -183,10 +211,8 @@ def _member_of(owner: _Definition, members: list[str]) -> Presence:
     if deeper:
         return Presence.ABSENT
     function = _method(owner, "__init__") if isinstance(owner, ast.ClassDef) else owner
-    if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
-        parameters = (*function.args.args, *function.args.kwonlyargs)
-        if any(parameter.arg == name for parameter in parameters):
-            return Presence.DEFINED
+    if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and _accepts(function, name):
+        return Presence.DEFINED
     scope = _Scope()
     _bind(owner, scope, "")
     if isinstance(owner, ast.ClassDef) and name in scope.names:

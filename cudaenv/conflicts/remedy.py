@@ -178,8 +178,12 @@ def _with_names(
     if anchor is None or not names or not (is_bounded or conflict.names[0] in names):
         return None
     is_too_old = not target.version and anchor == releases[-1] and not is_bounded
-    far_end = PipVersion("0") if is_too_old else installed
-    found = search.nearest(releases, far_end, anchor, lambda r: gained(r, names) == names)
+    if is_too_old:  # a name may have been there long ago too
+        earlier = (each for each in likely if gained(each, names) != names)
+        if (last_without := next(earlier, None)) is None:
+            return None
+        installed = last_without.version
+    found = search.nearest(releases, installed, anchor, lambda r: gained(r, names) == names)
     if target.version:
         return Move(target, Basis.FILES, found)
     if _is_on_gpu(target, choices):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
+from cudaenv.conflicts.contents import POSITIONAL, WITHOUT
 from cudaenv.conflicts.tracebacks import Raised
 from cudaenv.packages import import_graph
 
@@ -18,6 +19,8 @@ _NO_IMPORT = re.compile(
 _NO_ATTRIBUTE = re.compile(rf"\b[Mm]odule (?:object|({_DOTTED})) has no attribute:? ({_NAME})")
 _NO_MEMBER = re.compile(rf"(?:({_DOTTED}) object|type object ({_NAME})) has no attribute ({_NAME})")
 _NO_KEYWORD = re.compile(rf"({_DOTTED})\(\) got an unexpected keyword argument ({_NAME})")
+_TOO_MANY = re.compile(rf"({_DOTTED})\(\) takes .{{1,40}} but (\d{{1,2}}) .{{0,70}}given")
+_TOO_FEW = re.compile(rf"({_DOTTED})\(\) missing \d required .{{1,20}} arguments?: ({_NAME})")
 _EXPIRED = re.compile(rf"({_DOTTED})\.({_NAME}) was removed in ")
 _CALLED_CLASS = re.compile(r"\b([A-Z]\w*)\(")
 # TensorFlow and Keras generate their public modules under other names.
@@ -45,7 +48,7 @@ class WishKind(Enum):
     MODULE = "module"
     NAME = "name"  # in a module
     MEMBER = "member"  # of a class, whose module is not known
-    KEYWORD = "keyword"  # of a function or a class, whose module is not known
+    CALL = "call"  # a way to call a function or a class, whose module is not known
 
 
 class Wish(NamedTuple):
@@ -79,10 +82,11 @@ def wish_in(raised: Raised) -> Wish | None:
         return _in_module(_SHORT_NAMES.get(found[1], found[1]), found[2])
     if found := _NO_MEMBER.search(message):
         return Wish(WishKind.MEMBER, f"{(found[1] or found[2]).rpartition('.')[2]}.{found[3]}")
-    if found := _NO_KEYWORD.search(message):
-        function = re.sub(r"\.?__(init|new)__$", "", found[1])
-        function = function or "".join(_CALLED_CLASS.findall(code)[:1])
-        return Wish(WishKind.KEYWORD, f"{function}.{found[2]}") if function else None
+    for form, mark in ((_NO_KEYWORD, ""), (_TOO_MANY, POSITIONAL), (_TOO_FEW, WITHOUT)):
+        if found := form.search(message):
+            function = re.sub(r"\.?__(init|new)__$", "", found[1])
+            function = function or "".join(_CALLED_CLASS.findall(code)[:1])
+            return Wish(WishKind.CALL, f"{function}.{mark}{found[2]}") if function else None
     return None
 
 

@@ -49,9 +49,11 @@ def _seen(raised: Raised) -> tuple[str, ...]:
     return tuple(dict.fromkeys(f"seen: {each.headline[:_LONGEST_QUOTE]}" for each in last_first))
 
 
-def _unknown(raised: Raised) -> Finding:
+def _unknown(raised: Raised, owners: Owners) -> Finding:
     message = "the error that ended the job is not known to cudaenv"
-    return error(FindingId.UNKNOWN_ERROR, message, _seen(raised))
+    parties = ", called by ".join(party.label for party in conflicts.last_two(raised, owners))
+    where = f"raised by: {parties}" if parties else ""
+    return error(FindingId.UNKNOWN_ERROR, message, [*_seen(raised), where])
 
 
 class Explainer:
@@ -126,8 +128,8 @@ class Explainer:
         if raised.earlier and not raised.is_caused and chain[0].earlier:
             earlier = self._of_exception(chain[0].earlier, ())
             known_earlier = [a for a in earlier if a.meaning.id is not FindingId.UNKNOWN_ERROR]
-            return [Answer(_unknown(raised)), *known_earlier]
-        return [Answer(_unknown(raised))]
+            return [Answer(_unknown(raised, self._choices.owners)), *known_earlier]
+        return [Answer(_unknown(raised, self._choices.owners))]
 
     def _foreseen(self, raised: Raised, conflict: Conflict | None) -> Finding | None:
         """The doctor's own finding, for a package that was being imported."""

@@ -7,8 +7,10 @@ from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.catalog.removed_names import Change
 from cudaenv.conflicts.choices import Choices
 from cudaenv.conflicts.conflict import Conflict, Want, is_framework
+from cudaenv.conflicts.contents import POSITIONAL, WITHOUT
 from cudaenv.conflicts.owners import PYTHON
 from cudaenv.conflicts.remedy import Basis, Remedy
+from cudaenv.conflicts.wishes import WishKind
 from cudaenv.doctor.facts.values import Facts
 from cudaenv.doctor.findings import Finding, FindingId, error
 from cudaenv.doctor.fixes import builds, installers, packages
@@ -19,6 +21,7 @@ from cudaenv.packages import pip_syntax, stated_limits
 from cudaenv.versions import Version
 
 _FIRST_STRICT_PIP = Version((24, 1))
+_CALLS = {POSITIONAL: "with {} positional arguments", WITHOUT: "without {}"}
 _BASES = {
     Basis.FILES: "checked: against the files of {}",
     Basis.CATALOG: "",
@@ -63,6 +66,11 @@ def _sentence(conflict: Conflict) -> str:
             f", and {target.label} is installed" if target.version else ""
         )
     whose = target.label if target.version else f"the installed {target.label}"
+    function, _, last = name.rpartition(".")
+    if conflict.kind is WishKind.CALL:
+        how = _CALLS[last[0]].format(last[1:]) if last[0] in _CALLS else f"with {last}="
+        function = function.removesuffix(".__init__")
+        return f"{importer} calls {function} {how}, which {whose} does not accept"
     return f"{importer} wants {name}, which {whose} does not have"
 
 
@@ -150,6 +158,12 @@ def _without_remedy(conflict: Conflict, choices: Choices) -> Iterator[FixStep]:
 def _by_hand(conflict: Conflict, choices: Choices) -> Iterator[FixStep]:
     importer, target, removed = conflict.importer, conflict.target, conflict.removed
     bounds = removed.bounds if removed else conflict.bounds
+    name = "".join(conflict.names[:1]).rpartition(".")[2]
+    if not (removed or importer.name) and (
+        place := choices.owners.contents(target).public_place(name)
+    ):
+        yield Advice(f"Change the code to use {place}, where {target.label} has it.")
+        return
     if removed and not importer.name:
         yield Advice(f"Change the code to use {removed.instead}.")
     elif importer.name:
@@ -168,9 +182,7 @@ def _by_hand(conflict: Conflict, choices: Choices) -> Iterator[FixStep]:
             f"Which release of {target.name} has it is not known, since no index could be asked."
         )
     else:
-        yield Advice(
-            f"No release of {target.name} that fits here was found to have it. Check the spelling."
-        )
+        yield Advice(f"No release of {target.name} has it and fits the rest. Check the spelling.")
 
 
 def _missing_package(conflict: Conflict, choices: Choices) -> Iterator[FixStep]:

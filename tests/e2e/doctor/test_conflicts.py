@@ -91,9 +91,30 @@ def test_the_users_own_code_wants_a_later_release(lab):
 
 
 def test_a_parameter_that_is_gone(lab):
-    client = "class Client:\n    def __init__(self{}): pass"
+    client = "class Client:\n    def __init__(self{}): pass\n    def proxies(self): pass"
     lab.publish("hub", {"1.0": client.format(", proxies"), "2.0": client.format("")}, (), "2.0")
     lab.cures("import hub\nhub.Client(proxies=1)", "hub==1.0")
+
+
+@pytest.mark.parametrize(
+    ("new", "said"), [("*, a=0", "with 1 positional arguments"), ("a, loader", "without loader")]
+)
+def test_a_call_that_is_no_longer_accepted(lab, new, said):
+    lab.publish("hub", {"1.0": "def load(a): pass", "2.0": f"def load({new}): pass"}, (), "2.0")
+    found, _ = lab.cures("import hub\nhub.load(1)", "hub==1.0")
+    assert f"calls hub.load {said}, which hub 2.0" in found["message"]
+
+
+def test_any_exception_from_a_release_that_the_caller_rules_out(lab):
+    lab.publish("hub", {"1.0": "def get(): pass", "2.0": "def get(): 1 / 0"}, (), "2.0")
+    lab.publish("models", {"1.0": "import hub\ndef load(): hub.get()"}, ["hub<2"], "1.0")
+    lab.cures("import models\nmodels.load()", "hub==1.0")
+
+
+def test_a_name_that_has_moved(lab):
+    lab.publish("hub", {"2.0": "def load(): pass"}, (), "2.0")
+    write(lab.site / "hub/old.py", "")
+    assert "use hub.load" in lab.explained(lab.run("from hub.old import load", 1))["fix"]
 
 
 def test_the_importer_moves_where_another_package_needs_the_target(lab):
