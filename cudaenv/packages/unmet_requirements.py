@@ -103,11 +103,21 @@ def _stated(
             user.requirements, versions, site.python, leading, is_asked_for
         )
         for name, bounds, found, extra in broken:
+            if extra and name not in family and _is_ruled_out(name, bounds, site):
+                continue  # so that extra was never installed
             # The parts of one framework check each other's versions as they are imported.
             stops = (
                 not extra and {name, user.name} <= family and _are_one_framework(user.name, name)
             )
             yield UnmetRequirement(user.name, user.version, name, bounds, found, stops, extra=extra)
+
+
+def _is_ruled_out(name: str, bounds: str, site: Site) -> bool:
+    """Whether some package always requires another version than those that the bounds name."""
+    named = list(map(str, filter(None, map(Version.find, bounds.split(",")))))
+    stated = (r for each in site.by_name.values() for r in each.requirements if r.name == name)
+    always = filter(None, (each.bounds(site.python) for each in stated if not each.extra))
+    return any(not any(stated_limits.allows(other, v) for v in named) for other in always)
 
 
 def _are_one_framework(*names: str) -> bool:

@@ -80,14 +80,18 @@ def doctor_command(
         if clash:
             raise UsageError(message, "Remove one of them.")
     if as_node:
-        for line in diagnose.as_node(env, live, imports):
+        from cudaenv.workflows import diagnose_nodes
+
+        for line in diagnose_nodes.as_node(env, live, imports):
             print(line, flush=True)
         return
     environment, project = (None, None) if all_ else project_lookup.meant(env)
     if imports and environment is None and not all_:
         raise UsageError("--imports needs an environment", "Name one, or activate it.")
     if is_remote:
-        nodes = diagnose.nodes(environment, live, hosts, hostfile, via, timeout, imports)
+        from cudaenv.workflows import diagnose_nodes
+
+        nodes = diagnose_nodes.nodes(environment, live, hosts, hostfile, via, timeout, imports)
         raise typer.Exit(reports.of_nodes(environment, nodes, json))
     doctor = diagnose.DoctorRun(machine.to_examine(driver, gpu), live, project, imports=imports)
     if fix:

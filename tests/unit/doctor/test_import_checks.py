@@ -344,6 +344,14 @@ def test_no_part_of_a_framework_gives_way(env):
     assert found.fix.endswith("install 'bayes>1.0' jax==0.7.1 jaxlib==0.7.1")
 
 
+def test_an_extra_that_another_package_rules_out_is_not_in_use(with_torch):
+    distribution(with_torch, "kernels", "3.1")
+    distribution(with_torch, "trainer", "1.0", requires=["torch", "kernels==1.0; extra == 'old'"])
+    assert "kernels==1.0" in only(with_torch, "dependency-version", "warning")
+    distribution(with_torch, "compiler", "1.0", requires=["kernels==3.1"])
+    assert findings(with_torch) == []
+
+
 def test_one_extra_that_fits_is_enough(with_torch):
     stated = ["torch>=2.6; extra == 'new'", "torch<2.6; extra == 'old'"]
     distribution(with_torch, "trainer", "1.0", requires=stated)
