@@ -96,6 +96,8 @@ class ReleaseIndex:
     def _fetch(self, url: str, headers: Mapping[str, str]) -> Page:
         if self.failure or time.monotonic() > self._deadline:
             raise DownloadError(self.failure or "the index is too slow")
+        if torch_index.is_named_in(url):  # a mirror may link to it
+            raise DownloadError("PyTorch's own index is not read")
         host = urlsplit(url).netloc
         # A page's links do not repeat the login of its index.
         login = next(

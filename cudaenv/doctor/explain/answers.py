@@ -1,6 +1,7 @@
 """Puts the answers for one log in order. What ended the job comes first, known or not."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from cudaenv.catalog.error_messages import MessageRole
@@ -125,8 +126,8 @@ class Explainer:
         if causes or symptoms:
             known = causes or _with_role(in_log, MessageRole.CAUSE) or symptoms
             return [self._of_message(each, raised) for each in known]
-        if raised.earlier and not raised.is_caused and chain[0].earlier:
-            earlier = self._of_exception(chain[0].earlier, ())
+        if handled := chain[0].earlier:
+            earlier = self._of_exception(replace(handled, earlier=None), ())
             known_earlier = [a for a in earlier if a.meaning.id is not FindingId.UNKNOWN_ERROR]
             return [Answer(_unknown(raised, self._choices.owners)), *known_earlier]
         return [Answer(_unknown(raised, self._choices.owners))]

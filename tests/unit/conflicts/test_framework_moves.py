@@ -89,6 +89,13 @@ FLASH = """Collecting flash-attn==2.6.3
 HANDLED = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\nKeyError: 1\n'
 
 
+def test_what_was_being_handled_follows_the_end_of_a_chain_of_any_length(env):
+    during = "During handling of the above exception, another exception occurred:\n"
+    text = (HANDLED + during) * 3000 + HANDLED.replace("KeyError: 1", GONE) + during + HANDLED
+    answers = Explainer(None, None).answers([], text)
+    assert [answer.meaning.id for answer in answers] == ["unknown-error", "dependency-version"]
+
+
 @pytest.mark.parametrize(
     ("text", "id_", "said"),
     [
