@@ -103,13 +103,22 @@ def _stated(
             user.requirements, versions, site.python, leading, is_asked_for
         )
         for name, bounds, found, extra in broken:
-            if extra and name not in family and _is_ruled_out(name, bounds, site):
-                continue  # so that extra was never installed
+            if extra and not _may_be_in_use(user, name, bounds, family, site):
+                continue
             # The parts of one framework check each other's versions as they are imported.
             stops = (
                 not extra and {name, user.name} <= family and _are_one_framework(user.name, name)
             )
             yield UnmetRequirement(user.name, user.version, name, bounds, found, stops, extra=extra)
+
+
+def _may_be_in_use(
+    user: Distribution, name: str, bounds: str, family: set[str], site: Site
+) -> bool:
+    """For a limit under an extra."""
+    if name in family:  # what a framework has brought along was installed with no extra
+        return user.name not in site.by_name[name].required_names
+    return not _is_ruled_out(name, bounds, site)
 
 
 def _is_ruled_out(name: str, bounds: str, site: Site) -> bool:

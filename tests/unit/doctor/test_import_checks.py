@@ -352,6 +352,12 @@ def test_an_extra_that_another_package_rules_out_is_not_in_use(with_torch):
     assert findings(with_torch) == []
 
 
+def test_the_extras_of_a_frameworks_own_dependency_do_not_count(with_torch):
+    distribution(with_torch, "torch", "2.5.1", requires=["ops"])
+    package(with_torch, "ops", {MODULE: on_torch()}, requires=["torch>=2.6; extra == 'torch'"])
+    assert findings(with_torch) == []
+
+
 def test_one_extra_that_fits_is_enough(with_torch):
     stated = ["torch>=2.6; extra == 'new'", "torch<2.6; extra == 'old'"]
     distribution(with_torch, "trainer", "1.0", requires=stated)
