@@ -17,6 +17,7 @@ class Companion(NamedTuple):
     pairs: str
     if_newer: str  # than the one that belongs: import or part fails, or empty if it works
     if_older: str
+    tied_from: str  # its earlier releases work with any framework; empty if there are none
 
     def release_for(self, framework: Version) -> Version | None:
         """A series, or one release. None for a framework that the table does not have."""
@@ -78,7 +79,8 @@ def mismatches(versions: Mapping[str, str]) -> Iterator[Mismatch]:
         host = _framework_of(companion, versions)
         own, theirs = (Version.find(versions.get(name, "")) for name in (companion.name, host))
         wanted = theirs and companion.release_for(theirs)
-        if not own or not wanted or own.startswith(wanted):
+        tied_from = Version.parse(companion.tied_from)
+        if not own or not wanted or own.startswith(wanted) or (tied_from and own.below(tied_from)):
             continue
         if effect := companion.if_older if own.below(wanted) else companion.if_newer:
             yield Mismatch(

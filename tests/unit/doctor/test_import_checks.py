@@ -7,6 +7,7 @@ import json
 
 import pytest
 
+from cudaenv.catalog import companions
 from cudaenv.doctor.examine import examine
 from cudaenv.doctor.facts.gather import gather
 from cudaenv.environments.conda import CondaEnvironment
@@ -376,6 +377,11 @@ def test_a_companion_of_another_release(with_torch, version, belongs):
         assert findings(with_torch) == []
     else:
         assert "'torchcodec==0.1.*'" in only(with_torch, "dependency-version", "error")
+
+
+@pytest.mark.parametrize(("version", "count"), [("0.6.0", 0), ("0.7.0", 1)])
+def test_a_companion_in_plain_python_goes_with_any_release(version, count):
+    assert len(list(companions.mismatches({"torch": "1.4.0", "torchtext": version}))) == count
 
 
 def test_a_folder_of_the_frameworks_own_wheel_is_no_package(with_torch):
