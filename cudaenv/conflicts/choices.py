@@ -1,6 +1,5 @@
 """The releases that a package may move to, and what else each move changes."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from packaging.version import Version as PipVersion
 
 from cudaenv.catalog import companions, framework_wheels
 from cudaenv.catalog.framework_wheels import FrameworkWheel, name_in
-from cudaenv.conflicts.conflict import is_framework
 from cudaenv.conflicts.index import ReleaseIndex
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.conflicts.owners import Owners, Party
@@ -40,9 +38,7 @@ class Choices:
         for package in self.frameworks:
             framework = registry.framework_of(package)
             wheels = framework_wheels.of_framework(package.framework)
-            is_part = framework and re.fullmatch(
-                f"{framework.covers}|{framework.release_names}", name
-            )
+            is_part = framework and framework.has_part(name)
             if is_part or any(wheel.companion(name) for wheel in wheels):
                 return package
         return None
@@ -73,7 +69,7 @@ class Choices:
         framework = self.framework_of(name)
         found = {}
         for wheel in framework_wheels.of_framework(framework.framework) if framework else ():
-            own = wheel.companion(name) or (f"=={wheel.release}" if is_framework(name) else "")
+            own = wheel.companion(name) or (f"=={wheel.release}" if registry.is_part(name) else "")
             if own and fitting_builds.fits(wheel, self.platform):
                 found[PipVersion(own.partition("==")[2].partition("+")[0])] = wheel
         return found
@@ -111,5 +107,5 @@ class Choices:
         return [
             f"{name}=={version}"
             for name, version in self.owners.versions.items()
-            if is_framework(name) and self.framework_of(name) not in (None, *changing)
+            if registry.is_part(name) and self.framework_of(name) not in (None, *changing)
         ]

@@ -16,7 +16,7 @@ from cudaenv.conflicts.owners import PYTHON, Owners, Party, module_of
 from cudaenv.conflicts.tracebacks import Frame, Raised
 from cudaenv.conflicts.wishes import Wish, WishKind
 from cudaenv.packages import import_graph, stated_limits
-from cudaenv.packages.frameworks.registry import FRAMEWORKS
+from cudaenv.packages.frameworks import registry
 from cudaenv.system import files
 
 _OF_BUILT_INS = re.compile(r"(NoneType|[a-z]+|builtin_function_or_method)\.\w+")
@@ -78,19 +78,19 @@ def of_removed(removed: RemovedName, raised: Raised | None, owners: Owners) -> C
     """For a name that was recognised by its symptom."""
     target = owners.python if removed.package == PYTHON else owners.named(removed.package)
     is_in_python = raised and removed.change is not Change.COMPILED
-    frame = _caller(raised.frames if raised and is_in_python else (), target, owners)
-    importer = owners.of_frame(frame) if frame else Party()
+    importer, frame = _caller(raised.frames if raised and is_in_python else (), target, owners)
     return Conflict(Want.NAME, importer, target, frame, (removed.name,), removed=removed)
 
 
-def _caller(frames: Sequence[Frame], target: Party, owners: Owners) -> Frame | None:
+def _caller(frames: Sequence[Frame], target: Party, owners: Owners) -> tuple[Party, Frame | None]:
     """The last frame that asks. Those after it only pass the question on, or refuse it."""
     for frame in reversed(frames):
-        owner = owners.of_frame(frame).name
-        is_helper = owner == target.name or frame.function in ("__getattr__", "__getattribute__")
-        if owner != PYTHON and (frame.function == "<module>" or not is_helper):
-            return frame
-    return None
+        owner = owners.of_frame(frame)
+        passes_on = frame.function in ("__getattr__", "__getattribute__")
+        is_helper = passes_on or owner.name == target.name
+        if owner.name != PYTHON and (frame.function == "<module>" or not is_helper):
+            return owner, frame
+    return Party(), None
 
 
 def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
@@ -109,8 +109,7 @@ def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
     rows = (row for row in map(removed_names.of_name, names) if row and row.name in names)
     removed = min(rows, key=lambda row: [*map(int, row.release.split("."))], default=None)
     target = owners.python if removed and removed.package == PYTHON else owners.of_module(name)
-    frame = _caller(raised.frames, target, owners)
-    importer = owners.of_frame(frame) if frame else Party()
+    importer, frame = _caller(raised.frames, target, owners)
     is_absent = owners.site is not None and not target.version
     if wish.kind is WishKind.MODULE and (is_absent or "." not in name) and not removed:
         want = Want.PACKAGE if target.name != PYTHON else Want.UNSAID
@@ -161,7 +160,7 @@ def _located(wish: Wish, raised: Raised, owners: Owners) -> str | None:
 def _near(frames: Sequence[Frame], owners: Owners) -> Iterator[Party]:
     """The installed packages that the last frames may have called, the likeliest first."""
     if not frames:
-        yield from filter(None, map(owners.named, owners.by_name))
+        yield from map(owners.named, owners.by_name)
     for frame in reversed(frames):
         own = owners.of_frame(frame)
         source = source_of(frame, owners)
@@ -187,8 +186,7 @@ def _of_version(raised: Raised, owners: Owners) -> Conflict | None:
             SpecifierSet(bounds)
         except InvalidSpecifier:
             continue
-        frame = _caller(raised.frames, target, owners)
-        importer = owners.of_frame(frame) if frame else Party()
+        importer, frame = _caller(raised.frames, target, owners)
         if target.is_known and importer.name != target.name:
             return Conflict(Want.VERSION, importer, target, frame, bounds=bounds)
     return None
@@ -198,8 +196,7 @@ def _of_advice(raised: Raised, owners: Owners) -> Conflict | None:
     """For a package that says what to install. The name must be one that is known."""
     for target in map(owners.named, wishes.installs_in(raised)):
         if target.is_known and not target.version:
-            frame = _caller(raised.frames, target, owners)
-            importer = owners.of_frame(frame) if frame else Party()
+            importer, frame = _caller(raised.frames, target, owners)
             return Conflict(Want.PACKAGE, importer, target, frame, (target.name,))
     return None
 
@@ -233,7 +230,7 @@ def _of_call(raised: Raised, owners: Owners) -> Conflict | None:
     """For any exception that a package gets from a release which it rules out."""
     for target, caller in pairwise(last_two(raised, owners)):
         for limit in broken_limits(caller, owners):
-            if limit.dependency == target.name and not is_framework(target.name):
+            if limit.dependency == target.name and not registry.is_part(target.name):
                 return Conflict(Want.VERSION, caller, target, bounds=limit.bounds)
     return None
 
@@ -264,12 +261,8 @@ def _broken_limit(parties: Sequence[Party], owners: Owners) -> Conflict | None:
 
 def broken_limits(party: Party, owners: Owners) -> list[stated_limits.BrokenLimit]:
     requirements = party.distribution.requirements if party.distribution else []
-    leading = set(filter(is_framework, owners.versions))
+    leading = set(filter(registry.is_part, owners.versions))
     return list(stated_limits.broken(requirements, owners.versions, owners.python.version, leading))
-
-
-def is_framework(name: str) -> bool:
-    return any(re.fullmatch(f"{f.covers}|{f.release_names}", name) for f in FRAMEWORKS)
 
 
 def is_live(conflict: Conflict, owners: Owners) -> bool:

@@ -22,6 +22,7 @@ from cudaenv.conflicts.owners import PYTHON, Party
 from cudaenv.conflicts.uses import Use
 from cudaenv.installers import torch_index
 from cudaenv.packages import pip_syntax
+from cudaenv.packages.frameworks import registry
 from cudaenv.packages.site import Requirement, requirements_in
 from cudaenv.system.http.errors import DownloadError
 from cudaenv.versions import Version
@@ -125,7 +126,7 @@ def _within_bounds(move: Move, conflict: Conflict, choices: Choices) -> Move | N
 def _is_on_gpu(party: Party, choices: Choices) -> bool:
     """With no environment to look in, a framework is taken to be."""
     if choices.owners.site is None:
-        return conflicts.is_framework(party.name) or party.name in torch_index.FAMILY
+        return registry.is_part(party.name) or party.name in torch_index.FAMILY
     framework = choices.framework_of(party.name)
     return framework is not None and not framework.cpu_only
 

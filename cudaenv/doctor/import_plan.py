@@ -1,6 +1,5 @@
 """Which packages `--imports` imports, by which modules, and in what order."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -42,8 +41,8 @@ def groups(facts: Facts, names: Collection[str]) -> list[Group]:
             test = ImportTest(package.name, package.label, framework.import_test)
             hidden = {"CUDA_VISIBLE_DEVICES": ""} if framework.takes_gpu_unasked else {}
             found[framework.id] = Group([test], hidden)
-            parts = re.compile(f"{framework.covers}|{framework.release_names}")
-            hosts |= dict.fromkeys([package.name, *filter(parts.fullmatch, distributions)], package)
+            parts = filter(framework.has_part, distributions)
+            hosts |= dict.fromkeys([package.name, *parts], package)
     frameworks = set(found)
     unused = {fault.package.name for fault in facts.imports.faults if fault.is_of_plug_in}
     for name in _dependencies_first(distributions):

@@ -14,17 +14,12 @@ _INSTALLERS = ("pip", "uv", "setuptools", "wheel")
 
 def framework_parts(packages: Sequence[Package], site: Site) -> set[str]:
     """The distributions that the installed frameworks consist of, such as jax and jaxlib."""
-    patterns = [
-        pattern
-        for framework in filter(None, map(framework_of, packages))
-        for pattern in (framework.covers, framework.release_names)
-    ]
-    return set(filter(re.compile("|".join(patterns)).fullmatch, site.by_name))
+    frameworks = list(filter(None, map(framework_of, packages)))
+    return {name for name in site.by_name if any(each.has_part(name) for each in frameworks)}
 
 
-def on_way_to_gpu(packages: Sequence[Package], site: Site) -> set[str]:
+def on_way_to_gpu(packages: Sequence[Package], parts: set[str], site: Site) -> set[str]:
     """The frameworks, the other GPU packages, and what is built on a framework."""
-    parts = framework_parts(packages, site)
     below = {name for part in parts for name in site.by_name[part].required_names}
     # transformers and its like serve several frameworks, and name each under an extra.
     found = parts | {

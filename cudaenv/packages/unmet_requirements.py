@@ -11,7 +11,7 @@ from cudaenv.catalog.known_limits import LimitEffect
 from cudaenv.catalog.package_names import PipRole, pip_patterns
 from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.loader import elf
-from cudaenv.packages import objects, relevance, stated_limits
+from cudaenv.packages import objects, stated_limits
 from cudaenv.packages.faults import UnmetRequirement
 from cudaenv.packages.frameworks.registry import FRAMEWORKS
 from cudaenv.packages.installed_packages import Installed
@@ -25,13 +25,13 @@ _MOST_CONSTANTS = 1 << 22  # bytes
 def find(
     installed: Installed,
     by_conda: Mapping[str, CondaPackage],
+    family: Set[str],
     on_way: Set[str],
     asked_for: Set[str],
 ) -> list[UnmetRequirement]:
     site = installed.site
     if site is None or not installed.packages:
         return []
-    family = relevance.framework_parts(installed.packages, site)
     on_gpu = family | {package.name for package in installed.packages}
     together = list(_of_companions(site))
     moving = {each.package for each in together}  # what these state will change with them
@@ -55,7 +55,7 @@ def _of_companions(site: Site) -> Iterator[UnmetRequirement]:
 
 
 def _known_limits(
-    site: Site, by_conda: Mapping[str, CondaPackage], on_gpu: set[str]
+    site: Site, by_conda: Mapping[str, CondaPackage], on_gpu: Set[str]
 ) -> Iterator[UnmetRequirement]:
     versions = {name: each.version for name, each in site.by_name.items()}
     limited = {limit.dependency for limit in known_limits.all_limits()}
@@ -91,7 +91,7 @@ def _built_for_numpy_1(installed: Installed, site: Site) -> Iterator[UnmetRequir
 
 
 def _stated(
-    site: Site, family: set[str], on_way: Set[str], asked_for: Set[str]
+    site: Site, family: Set[str], on_way: Set[str], asked_for: Set[str]
 ) -> Iterator[UnmetRequirement]:
     # NVIDIA's libraries are judged by their files.
     libraries = re.compile("|".join(pip_patterns(PipRole.LIBRARIES)))
@@ -113,7 +113,7 @@ def _stated(
 
 
 def _may_be_in_use(
-    user: Distribution, name: str, bounds: str, family: set[str], site: Site
+    user: Distribution, name: str, bounds: str, family: Set[str], site: Site
 ) -> bool:
     """For a limit under an extra."""
     if name in family:  # what a framework has brought along was installed with no extra

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.components import compatibility
 from cudaenv.doctor.facts.values import ImportFacts, PackageFacts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
@@ -68,16 +67,8 @@ def _fix(unmet: Sequence[UnmetRequirement], packages: PackageFacts) -> Fix:
             limit = BrokenLimit(each.dependency, each.bounds, each.found, each.extra)
             bounds.setdefault(each.package, [limit.towards_fit(each.version)])
     requirements = tuple(name + ",".join(dict.fromkeys(texts)) for name, texts in bounds.items())
-    if not requirements:
-        return steps
-    versions = {each.name: each.version for each in packages.distributions}
-    moving = set(map(name_in, requirements))
-    parts = sorted(packages.framework_parts)
-    is_whole = moving.isdisjoint(parts)
-    # The parts of a framework that itself changes are left to the installer.
-    staying = [f"{name}=={versions[name]}" for name in parts if is_whole]
-    may_pull = not moving.isdisjoint(packages.on_way)
-    return [*steps, Pip("install", requirements, beside=tuple(staying if may_pull else ()))]
+    staying = packages.pins_beside(set(bounds))
+    return [*steps, Pip("install", requirements, beside=staying)] if requirements else steps
 
 
 def triton_can_compile(host: Host, imports: ImportFacts) -> Iterator[Finding]:

@@ -83,10 +83,8 @@ def _in_versions(explanation: Explanation, facts: Facts) -> Finding | None:
     for wanted in filter(None, map(pip_syntax.parsed, explanation.known.pip)):
         found = installed.get(wanted.name)
         if found and not stated_limits.allows(wanted.specifier, found.version):
-            parts = sorted(facts.packages.framework_parts)
-            staying = (f"{name}=={installed[name].version}" for name in parts)
-            may_pull = wanted.name in facts.packages.on_way
-            step = Pip("install", explanation.known.pip, beside=tuple(staying) if may_pull else ())
+            staying = facts.packages.pins_beside({wanted.name})
+            step = Pip("install", explanation.known.pip, beside=staying)
             fix = installers.adapted([step], facts)
             return error(explanation.id, f"{found.label} is installed", fix=list(fix))
     return None

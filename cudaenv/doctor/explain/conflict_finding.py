@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from cudaenv.catalog import companions, release_dates
-from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.catalog.removed_names import Change
 from cudaenv.conflicts.choices import Choices
-from cudaenv.conflicts.conflict import Conflict, Want, is_framework
+from cudaenv.conflicts.conflict import Conflict, Want
 from cudaenv.conflicts.contents import POSITIONAL, WITHOUT
 from cudaenv.conflicts.owners import PYTHON
 from cudaenv.conflicts.remedy import Basis, Remedy
@@ -18,6 +17,7 @@ from cudaenv.doctor.fixes.steps import Advice, Fix, FixStep, Pip, run
 from cudaenv.doctor.wording import short_path
 from cudaenv.names import normalised
 from cudaenv.packages import pip_syntax, stated_limits
+from cudaenv.packages.frameworks import registry
 from cudaenv.versions import Version
 
 _FIRST_STRICT_PIP = Version((24, 1))
@@ -101,8 +101,10 @@ def _change(remedy: Remedy, choices: Choices, facts: Facts | None) -> list[FixSt
         plan = builds.plan([framework], platform, facts.packages, facts.installers, facts.state)
         return list(_with_giving_way(plan.steps, choices))
     requirements = [each.requirement for each in (move, *remedy.followers)]
-    if move.party.name == "jax" and framework and move.release:
-        requirements.append(f"jaxlib<={move.release.version}")  # jax does not say so
+    if framework and move.release:  # a part of it may take another along, as jax does jaxlib
+        after = {**choices.owners.versions, move.party.name: str(move.release.version)}
+        own = (m for m in companions.mismatches(after) if m.companion.name == move.party.name)
+        requirements += (each.framework + each.framework_bounds for each in own)
     is_open = remedy.pulled or remedy.giving_way or move.release is None
     staying = choices.pins_of_frameworks(requirements) if is_open else []
     steps: list[FixStep] = [
@@ -198,7 +200,7 @@ def _missing_package(conflict: Conflict, choices: Choices) -> Iterator[FixStep]:
         name = normalised(target.name)
         bounds = "".join(str(each.bounds() or "") for each in stated[:1])
         requirement = name + (companions.fitting(name, choices.owners.versions) or bounds)
-        if is_framework(name_in(requirement)):
+        if registry.is_part(name):
             yield Advice("If the job ran with another Python, activate the environment. If not:")
             yield run("cudaenv", "doctor", "--gpu", "NAME", note="shows the build for your GPU")
         else:

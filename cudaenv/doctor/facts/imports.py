@@ -33,7 +33,9 @@ def inspect(
         *dependency_faults.find(installed, packages.relevant, variables, disk),
     ]
     by_conda = conda_meta.packages_in(installed.prefix)
-    unmet = unmet_requirements.find(installed, by_conda, packages.on_way, packages.asked_for)
+    unmet = unmet_requirements.find(
+        installed, by_conda, packages.framework_parts, packages.on_way, packages.asked_for
+    )
     return ImportFacts(
         tuple(_with_provider(fault, installed) for fault in faults),
         tuple(unmet),

@@ -18,15 +18,14 @@ def inspect(
 ) -> PackageFacts:
     site = installed.site
     named = [*conda_history.named_by_hand(installed.prefix), *(project.lines if project else ())]
+    parts = relevance.framework_parts(installed.packages, site) if site else set()
     return PackageFacts(
         gpu_packages=tuple(installed.packages),
         distributions=tuple(installed.site.distributions) if installed.site else (),
         built_with=installed.built_with,
         outside=tuple(_outside(installed, variables)),
-        framework_parts=frozenset(
-            relevance.framework_parts(installed.packages, site) if site else ()
-        ),
-        on_way=frozenset(relevance.on_way_to_gpu(installed.packages, site) if site else ()),
+        framework_parts=frozenset(parts),
+        on_way=frozenset(relevance.on_way_to_gpu(installed.packages, parts, site) if site else ()),
         asked_for=frozenset(relevance.asked_for(site, {*map(normalised, named)}) if site else ()),
     )
 

@@ -1,7 +1,7 @@
 """The facts that checks are given. They are frozen, and nothing here does I/O."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from enum import Enum
 from pathlib import Path
 from types import MappingProxyType
@@ -226,14 +226,22 @@ class PackageFacts(NamedTuple):
     built_with: Version | None = None  # the CUDA of the first package that states one
     outside: Sequence[OutsidePackage] = ()
     framework_parts: frozenset[str] = frozenset()  # such as jax, jaxlib and the plug-in
-    on_way: frozenset[str] = (
-        frozenset()
-    )  # to the GPU: GPU packages, and what is built on a framework
+    on_way: frozenset[str] = frozenset()  # to the GPU: GPU packages, and a framework's users
     asked_for: frozenset[str] = frozenset()  # by the user
 
     @property
     def relevant(self) -> frozenset[str]:
         return self.on_way | self.asked_for
+
+    def pins_beside(self, moving: Set[str]) -> tuple[str, ...]:
+        """They keep the frameworks as they are, where a change of these could pull one along.
+
+        The parts of a framework that itself changes are left to the installer.
+        """
+        if moving.isdisjoint(self.on_way) or not moving.isdisjoint(self.framework_parts):
+            return ()
+        versions = {each.name: each.version for each in self.distributions}
+        return tuple(f"{name}=={versions[name]}" for name in sorted(self.framework_parts))
 
 
 class Installers(NamedTuple):

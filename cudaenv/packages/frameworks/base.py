@@ -1,5 +1,6 @@
 """What every framework answers."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -60,6 +61,10 @@ class Framework(ABC):
     def folder(self) -> str:
         """The folder in site-packages that a copy outside the environment would hide."""
         return self.id
+
+    def has_part(self, name: str) -> bool:
+        """Whether it consists of this distribution, as JAX does of jax, jaxlib and a plug-in."""
+        return bool(re.fullmatch(f"{self.covers}|{self.release_names}", name))
 
     def implied_by(self, required: RequiredPackage, indexes: PipIndexes) -> Implied | None:
         """The CUDA that a project's lines ask for. None if they install no GPU code.

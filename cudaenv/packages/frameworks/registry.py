@@ -36,3 +36,8 @@ def framework_of(package: Package) -> Framework | None:
 def for_requirement(name: str) -> Framework | None:
     """The framework that judges a project's lines for this pip package."""
     return next((f for f in FRAMEWORKS if re.fullmatch(f.requirement_names, name)), None)
+
+
+def is_part(name: str) -> bool:
+    """Of any framework, installed or not."""
+    return any(framework.has_part(name) for framework in FRAMEWORKS)

@@ -73,6 +73,12 @@ def test_another_broken_limit_confirms_nothing(env):
     assert "models" not in first("TypeError: Descriptors cannot be created directly", env).fix
 
 
+def test_jax_on_the_cpu_takes_its_jaxlib_along(env):
+    distribution(env, "jax", "0.4.30", ["jax/__init__.py"]), distribution(env, "jaxlib", "0.4.30")
+    fix = first("AttributeError: module 'jax.random' has no attribute 'KeyArray'", env).fix
+    assert "install jax==0.4.23 'jaxlib<=0.4.23'" in fix
+
+
 def test_an_unsafe_default_is_explained_and_never_brought_back(env):
     fix = first("_pickle.UnpicklingError: Weights only load failed. Re-running").fix
     assert "runs any code" in fix and all(line.startswith("# ") for line in fix.splitlines())
