@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cudaenv.cli import output
+from cudaenv.cli import code_report, output
 from cudaenv.listing import first_of
 from cudaenv.projects.infer import project_python
 from cudaenv.projects.requirement import Line
@@ -29,6 +29,7 @@ def _names(plan: SyncPlan, paths: Sequence[Path]) -> str:
 def tell_notes(plan: SyncPlan, dry_run: bool) -> None:
     """The notes and warnings. A real sync stops at an obstacle, so only a dry run lists them."""
     _tell_about_files(plan)
+    code_report.tell_notes(plan)
     project = plan.project
     if dry_run and (lines := project.windows_lines):
         output.tell("warning", "this file was exported on Windows", "\n".join(_some(lines)))
@@ -41,13 +42,7 @@ def tell_notes(plan: SyncPlan, dry_run: bool) -> None:
     if plan.python and plan.python.is_explicit:
         for objection in project_python.objections(project, plan.python, plan.date.day):
             output.tell("warning", objection, "Choose another with --python V.")
-    obstacles = plan.obstacles
-    if not obstacles and plan.instructions:
-        message = (
-            f"the README names {plan.instructions.framework}, but the list of packages does not"
-        )
-        output.tell("warning", message, plan.instructions.advice)
-    for obstacle in obstacles if dry_run else []:
+    for obstacle in plan.obstacles if dry_run else []:
         output.tell("warning", obstacle.message, obstacle.hint)
     for problem in plan.gpu_problems:
         output.tell("warning", problem.message, "\n".join([str(problem.line), *problem.advice]))
@@ -74,7 +69,7 @@ def _evidence(plan: SyncPlan) -> list[Line]:
     lines = list(plan.project.setting_lines.values())
     for claim in plan.cuda.claims:
         lines += [claim.line, *claim.more_lines]
-    return list(dict.fromkeys(lines))
+    return list({str(line): line for line in reversed(lines)}.values())[::-1]
 
 
 def as_json(plan: SyncPlan) -> dict[str, Any]:
@@ -83,7 +78,7 @@ def as_json(plan: SyncPlan) -> dict[str, Any]:
         "wanted": {kind: version and str(version) for kind, version in versions.items()},
         "self_contained": plan.cuda.self_contained,
         "file": project.file and str(project.file),
-        "files": list(map(str, project.files)),
+        "files": list(map(str, project.stated.files)),
         "evidence": list(map(str, _evidence(plan))),
         "unknown": list(map(str, plan.cuda.unknown)),
         "needs_compiler": plan.needs_compiler,
@@ -93,6 +88,8 @@ def as_json(plan: SyncPlan) -> dict[str, Any]:
         "extras": project.chosen_extras,
         "missing_submodules": [str(missing.folder) for missing in plan.missing_submodules],
         "gpu_problems": [problem.message for problem in plan.gpu_problems],
+        "inferred": code_report.inferred_as_json(plan.inferred),
+        "entry_points": code_report.entry_points(plan),
     }
 
 
@@ -101,10 +98,13 @@ def result_as_json(plan: SyncPlan, result: SyncResult) -> dict[str, Any]:
     python, resolution = result.python, result.packages.resolution
     is_as_planned = python is None or (plan.python and python.startswith(plan.python.version))
     day = resolution.day if resolution else plan.date.day
+    repairs = [entry for entry in resolution.inferred if entry.repair] if resolution else []
     return {
         "updated": result.updated,
         "lock_written": result.lock_written,
-        "imports": [{"package": i.label, "outcome": i.outcome.value} for i in result.imports],
+        "imports": [
+            {"package": i.label, "outcome": i.outcome.value} for i in result.verdict.imports
+        ],
         "changes": [
             {
                 "package": c.name,
@@ -115,6 +115,8 @@ def result_as_json(plan: SyncPlan, result: SyncResult) -> dict[str, Any]:
             for c in result.packages.changes
         ],
         "as_of": day and str(day),
+        "inferred": code_report.inferred_as_json((*plan.inferred, *repairs)),
+        "problems": code_report.problems_as_json(result.verdict),
         **({} if is_as_planned or python is None else {"python": str(python.series)}),
     }
 
@@ -138,7 +140,11 @@ def choices(plan: SyncPlan) -> list[str]:
         lines.append("  For the newest packages, add --as-of today.")
     else:
         lines.append(f"Today's packages, because {plan.date.reason}")
-    return [*lines, f"Python {plan.python.version}, because {plan.python.reason}"]
+    return [
+        *lines,
+        f"Python {plan.python.version}, because {plan.python.reason}",
+        *code_report.inferred(plan),
+    ]
 
 
 def show(plan: SyncPlan) -> None:
@@ -160,8 +166,10 @@ def show(plan: SyncPlan) -> None:
         *choices(plan),
     ):
         print(text)
-    if plan.project.files:
-        print(f"Files read: {_names(plan, plan.project.files)}")
+    if plan.project.stated.files:
+        print(f"Files read: {_names(plan, plan.project.stated.files)}")
+    if entries := code_report.entry_points(plan):
+        print(f"Entry points: {', '.join(first_of(entries, _MOST_SHOWN))}")
 
 
 def _about_cuda(plan: SyncPlan) -> str:

@@ -76,7 +76,7 @@ def _is_in_summary(item: Finding) -> bool:
     return is_login_node or item.id is FindingId.IMPORT_PASSED
 
 
-def show(report: Report) -> None:
+def show(report: Report, has_checked_code: bool = False) -> None:
     print(_heading(report))
     ending = [f"{output.counted(report.passed, 'check')} passed"]
     if any(item.id is FindingId.NO_DRIVER for item in filter(_is_in_summary, report.findings)):
@@ -87,7 +87,7 @@ def show(report: Report) -> None:
     shown = [item for item in report.findings if not _is_in_summary(item)]
     render.findings(shown, summary)
     gaps = [_GAPS[gap] for gap in coverage.gaps(report)]
-    gaps[:0] = [] if report.imported is None else ["your own code"]
+    gaps[:0] = [] if report.imported is None or has_checked_code else ["your own code"]
     if gaps:
         print(output.styled(f"not examined: {', '.join(gaps)}", "dim"))
 

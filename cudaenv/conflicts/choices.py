@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 from packaging.version import Version as PipVersion
 
@@ -32,6 +33,11 @@ class Choices:
     index: ReleaseIndex
     frameworks: Sequence[Package] = ()  # those that are installed
     platform: Platform = Platform()  # noqa: RUF009 (it is a tuple)
+    bounds: Mapping[str, SpecifierSet] = field(default_factory=dict)  # by name: a project's own
+
+    def is_pinned(self, name: str) -> bool:
+        own = self.bounds.get(name, ())
+        return any(each.operator in ("==", "===") and "*" not in each.version for each in own)
 
     def framework_of(self, name: str) -> Package | None:
         """The installed framework that this package is a part of, or is built together with."""
@@ -62,7 +68,8 @@ class Choices:
             found = [r for r in self.index.releases(party.name) if r.can_be_installed]
         else:
             found = []
-        return [release for release in found if release.version != release_of(party)]
+        allowed = self.bounds.get(party.name, SpecifierSet())
+        return [r for r in found if r.version != release_of(party) and r.version in allowed]
 
     def gpu_builds(self, name: str) -> dict[PipVersion, FrameworkWheel]:
         """The builds of its framework that fit this machine, by this package's version in each."""

@@ -117,7 +117,7 @@ def _of_name(raised: Raised, owners: Owners) -> Conflict | None:
     if not (target.is_known or target.name == PYTHON):
         return None  # a module of the user's own
     if importer.name == target.name:
-        return _broken_limit([importer], owners) or Conflict(
+        return of_broken_limit([importer], owners) or Conflict(
             Want.NAME, importer, target, frame, names
         )
     return Conflict(Want.NAME, importer, target, frame, names, "", removed, wish.kind)
@@ -211,7 +211,7 @@ def _of_import(raised: Raised, owners: Owners) -> Conflict | None:
     if _TOO_NEW_FOR_PYTHON.match(raised.text) or _TOO_OLD_FOR_PYTHON.match(raised.text):
         return Conflict(Want.UNSAID, importer, owners.python, frames[0])
     parties = dict.fromkeys(p for p in map(owners.of_frame, frames) if p.distribution)
-    if broken := _broken_limit(list(parties), owners):
+    if broken := of_broken_limit(list(parties), owners):
         return broken
     others = [party for party in parties if party != importer]
     if not others:
@@ -250,7 +250,7 @@ def _absent_module(unsaid: Conflict, owners: Owners) -> Conflict | None:
     return None
 
 
-def _broken_limit(parties: Sequence[Party], owners: Owners) -> Conflict | None:
+def of_broken_limit(parties: Sequence[Party], owners: Owners) -> Conflict | None:
     for party in parties:
         if limit := next(iter(broken_limits(party, owners)), None):
             return Conflict(

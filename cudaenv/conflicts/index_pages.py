@@ -26,6 +26,15 @@ class Release(NamedTuple):
     url: str = ""  # of the file to read; empty if only the catalog lists the release
     file: str = ""
     can_be_installed: bool = True  # by this Python, with nothing to compile
+    tags: frozenset[Tag] = frozenset()  # of its wheels
+
+    def has_wheel_for(self, python: Version) -> bool:
+        return any(_is_for(tag, python) for tag in self.tags)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether it has a wheel with machine code for this system."""
+        return any(tag.platform != "any" and _is_for(tag, None) for tag in self.tags)
 
 
 class _Links(HTMLParser):
@@ -64,7 +73,8 @@ def _one_of_each(by_version: Mapping[PipVersion, list[Release]]) -> Iterator[Rel
             # Sources beside wheels for other Pythons would have to be compiled.
             wheels = [file for file in files if file.file.endswith(".whl")]
             best = max(wheels or files, key=lambda file: file.can_be_installed)
-            yield best._replace(day=min(filter(None, (file.day for file in files)), default=None))
+            day = min(filter(None, (file.day for file in files)), default=None)
+            yield best._replace(day=day, tags=frozenset(t for file in wheels for t in file.tags))
 
 
 def _release(file: Mapping[str, Any], page: str, python: Version | None) -> Release:
@@ -73,13 +83,14 @@ def _release(file: Mapping[str, Any], page: str, python: Version | None) -> Rele
         _, version, _, tags = parse_wheel_filename(name)
         fits = any(_is_for(tag, python) for tag in tags)
     else:
-        version, fits = parse_sdist_filename(name)[1], True
+        version, fits, tags = parse_sdist_filename(name)[1], True, frozenset()
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(file.get("requires-python") or "")
         fits = fits and (python is None or allowed.contains(f"{python.series}.99"))
     uploaded = file.get("upload-time")
     day = date.fromisoformat(uploaded[:10]) if uploaded else None
-    return Release(version, day, urljoin(page, file["url"]), name, fits and not file.get("yanked"))
+    fits = fits and not file.get("yanked")
+    return Release(version, day, urljoin(page, file["url"]), name, fits, tags)
 
 
 def _is_for(tag: Tag, python: Version | None) -> bool:

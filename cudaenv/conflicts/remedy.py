@@ -63,6 +63,12 @@ class Remedy(NamedTuple):
     has_old_metadata: bool = False  # which pip refuses since 24.1
 
     @property
+    def packages(self) -> list[str]:
+        """All that it changes."""
+        moves = (self.move, *self.followers)
+        return [*(move.party.name for move in moves), *self.giving_way, *self.pulled]
+
+    @property
     def cost(self) -> tuple[bool, bool, bool]:
         is_guess = self.move.basis >= Basis.DATES
         return self.moves_framework, is_guess, bool(self.giving_way)
@@ -80,7 +86,8 @@ def choose(conflict: Conflict, choices: Choices) -> Remedy | None:
     found = []
     for side in sides:
         move = side(conflict, choices)
-        if remedy := move and _with_consequences(move, choices):
+        remedy = move and _with_consequences(move, choices)
+        if remedy and not any(map(choices.is_pinned, remedy.packages)):
             found.append(remedy)
             if not any(remedy.cost):
                 break
@@ -103,6 +110,7 @@ def _move_of_target(conflict: Conflict, choices: Choices) -> Move | None:
         return _within_bounds(Move(target, basis, nearest), conflict, choices)
     if bounds:
         is_open = not (every and target.version) and not _is_on_gpu(target, choices)
+        is_open = is_open and not choices.bounds.get(target.name)
         return Move(target, basis, bounds=bounds) if is_open else None
     return _of_its_time(conflict, releases, own, choices) or _at_floor(conflict, choices)
 

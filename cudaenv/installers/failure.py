@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from enum import Enum, auto
 
 from cudaenv.installers.request import FromConda
@@ -14,6 +15,7 @@ class Stage(Enum):
     UV = auto()
     PIP = auto()
     BUILD = auto()  # of one package by itself, after the others
+    IMPORT = auto()  # of what the project's code uses, once all is installed
 
 
 class Trouble(Enum):
@@ -33,6 +35,13 @@ class Trouble(Enum):
     NEEDS_OWN_BUILD = auto()  # the installer cannot lock it beside the others
     UNLISTED = auto()  # it is used, and no line asks for it
     NEEDED_BY_BUILD = auto()
+    NO_WHEEL = auto()
+    SAME_MODULE = auto()  # another package has the module for which this one was added
+    LACKS_PACKAGE = auto()
+    OTHER_RELEASE = auto()  # would have what the import wants
+    OTHER_PYTHON = auto()
+    IN_THE_WAY = auto()  # an import does without this package, unless it is installed
+    MADE_WORSE = auto()  # by the last repair
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class Failure:
     python: Version | None = None  # the one that pip's packages are for
     of_conda: Mapping[str, FromConda] = field(default_factory=dict)  # by pip's name
     is_of_install: bool = False  # the packages were chosen already
+    day: date | None = None  # on which the release that is wanted came out
 
     @property
     def is_objection(self) -> bool:

@@ -53,7 +53,7 @@ class Pip:
                     words += [f"--dest={folder}", f"--find-links={links}"]
                     self._download(request, words, listed, constraints)
             found = [_entry_of(path, request, wanted) for path in sorted(folder.iterdir())]
-        apart = {*given, *(build.name for build in request.builds)}
+        apart = {*given, *request.left_out, *(build.name for build in request.builds)}
         return Solution(tuple({e.name: e for e in found if e.name not in apart}.values()))
 
     def _download(

@@ -79,12 +79,17 @@ class PackageRequest:
     python: Version | None = None
     pythons: tuple[Version, ...] = ()  # those that the project allows
     may_change_python: bool = False
+    is_python_preferred: bool = False  # by the project, so it changes only where it must
     day: date | None = None  # no later upload is taken
     is_day_given: bool = False
     any_day: frozenset[str] = frozenset()  # the packages for which the day does not hold
     undated: frozenset[str] = frozenset()  # their index gives no upload times
     has_upload_times: bool = True  # False where the main index gives none
     kept: Resolution | None = None  # its versions stay where they still fit
+
+    inferred: Mapping[str, bool] = field(default_factory=dict)  # by name: whether it is needed
+    for_imports: tuple[Requirement, ...] = ()  # the requirements and limits that repair an import
+    left_out: frozenset[str] = frozenset()  # other packages ask for these, and they do harm
 
     of_conda: Mapping[str, FromConda] = field(default_factory=dict)  # see `conda_python`
     replacing_conda: frozenset[str] = frozenset()  # pip installs these over conda's
@@ -151,6 +156,12 @@ class PackageRequest:
         keys = set(map(key_of, gone))
         left = tuple(limit for limit in self.limits if key_of(limit) not in keys)
         return replace(self, limits=left, settled=self.settled | keys)
+
+    def without(self, name: str) -> "PackageRequest":
+        """No requirement asks for this package any more."""
+        left = tuple(r for r in self.requirements if r.name != name)
+        builds = tuple(build for build in self.builds if build.name != name)
+        return replace(self, requirements=left, builds=builds)
 
     def without_kept(self, *names: str) -> "PackageRequest":
         if self.kept is None:

@@ -49,7 +49,7 @@ class Uv:
             files = {
                 "--constraints": [*constraints, *_constraints(request)],
                 "--overrides": [override.text for override in request.overrides],
-                "--excludes": apart,
+                "--excludes": [*apart, *sorted(request.left_out)],
             }
             call = UvCall("compile", lines, _date_options(request), files)
             packages, said = self._compile(call, request)

@@ -84,6 +84,15 @@ def source_for(modules: Iterable[str]) -> str:
     return "\n".join(f"__import__({name!a})" for name in modules)
 
 
+def source_to_look_up(names: Iterable[str]) -> str:
+    return f"look_up({list(names)!a})"
+
+
+def lacking_in(result: ImportResult) -> list[str]:
+    """Of the names that were looked up, the start of each that is not there."""
+    return "".join(re.findall(r"(?m)^NameError: lacking: (.*)", result.output)[-1:]).split()
+
+
 def run(
     tests: Sequence[ImportTest], python: Path, variables: Mapping[str, str], stopped: set[str]
 ) -> Iterator[ImportResult]:

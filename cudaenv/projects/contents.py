@@ -45,6 +45,8 @@ class FileContents:
     warnings: list[str] = field(default_factory=list)
     python_limits: list[Requirement] = field(default_factory=list)  # such as requires-python
     python_used: Requirement | None = None  # the authors' own, which is not a requirement
+    # From the README and the code. They give way where they do not fit the lines:
+    inferred_limits: list[Requirement] = field(default_factory=list)
     image: BaseImage | None = None
     locked_on: StatedDay | None = None  # the newest upload in a lock
     lock: OtherLock | None = None

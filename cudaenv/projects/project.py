@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from cudaenv.environments import uv_settings
 from cudaenv.errors import CudaenvError, UsageError, did_you_mean
@@ -17,10 +18,12 @@ from cudaenv.projects import (
     settings,
     source_packages,
 )
+from cudaenv.projects.code.project_code import ProjectCode
 from cudaenv.projects.contents import FileContents
 from cudaenv.projects.main_file import FileChoice
 from cudaenv.projects.readers.base import Role
-from cudaenv.projects.requirement import Line
+from cudaenv.projects.readme.mentions import Mention
+from cudaenv.projects.requirement import Line, Requirement
 from cudaenv.projects.settings import ProjectSettings
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.system.digests import digest_of
@@ -38,6 +41,13 @@ class UnknownExtraError(UsageError):
     """An option names an extra that the project does not have."""
 
 
+class Inferred(NamedTuple):
+    """A package that no package file lists."""
+
+    requirement: Requirement
+    is_needed: bool  # an entry point cannot start without it
+
+
 @dataclass
 class Project(FileContents, ProjectSettings):
     folder: Path
@@ -48,6 +58,25 @@ class Project(FileContents, ProjectSettings):
     skipped: dict[Path, str] = field(default_factory=dict)  # files that cannot serve, and why
     chosen_extras: list[str] = field(default_factory=list)
     source_packages: list[SourcePackage] = field(default_factory=list)
+    # `infer.completion` fills in the rest.
+    as_stated: "Project | None" = None
+    readings: dict[Line, str] = field(default_factory=dict)  # of lines that pip cannot install
+    code: ProjectCode = field(default_factory=ProjectCode)
+    mentions: list[Mention] = field(default_factory=list)  # in the README
+    inferred: list[Inferred] = field(default_factory=list)  # these are among its lines
+    python_wishes: list[Requirement] = field(default_factory=list)  # met where wheels allow
+
+    @property
+    def stated(self) -> "Project":
+        """As its package files alone have it."""
+        return self.as_stated or self
+
+    @property
+    def is_uv_project(self) -> bool:
+        is_package = self.file is not None and self.file.name == "pyproject.toml"
+        return (
+            is_package and bool(self.lock and self.lock.path.name == "uv.lock") and not self.conda
+        )
 
     @property
     def windows_lines(self) -> list[Line]:
@@ -75,6 +104,7 @@ class Project(FileContents, ProjectSettings):
         parts: list[object] = [lines, self.pip.lines, self.variables]
         pip = self.pip
         parts += filter(None, [pip.constraint_lines, pip.locked_lines, pip.override_lines])
+        parts += (limit.text for limit in self.inferred_limits)
         parts += filter(None, [pip.locked_sources, [(i.url, i.package) for i in pip.declared]])
         return digest_of(tuple(parts))
 
@@ -133,10 +163,12 @@ def _check_settings_can_serve(folder: Path, choice: FileChoice, has_settings: bo
         "cudaenv reads environment.yml, requirements.txt, pyproject.toml, setup.py, setup.cfg, "
         "a Dockerfile and cudaenv.yml.\nGive the project's folder, or name the file with --file."
     )
+    problem = f"{folder} has no file that lists the project's packages"
     if inner := candidates.in_other_folders(folder):
         names = ", ".join(sorted({candidate.path.parent.name for candidate in inner}))
         hint = f"These folders each have one: {names}\nTo choose, run: cudaenv sync FOLDER"
-    raise NoProjectFileError(f"{folder} has no file that lists the project's packages", hint)
+        raise CudaenvError(problem, hint)
+    raise NoProjectFileError(problem, hint)
 
 
 def _own_package(project: Project, main: FileContents, role: Role, is_alone: bool) -> FileContents:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 from cudaenv.environments.base import Environment
@@ -30,6 +30,8 @@ class ProjectRecord(NamedTuple):
     lines: Mapping[str, str] = MappingProxyType({})
     is_new: bool = False  # sync made the environment, and no sync has finished in it
     is_tested: bool = False  # its frameworks were imported after the last change
+    checked: str = ""  # a digest of the code's imports and the packages, when these last passed
+    warnings: tuple[Mapping[str, Any], ...] = ()  # what that check found
 
 
 def read(environment: Environment) -> ProjectRecord | None:
@@ -51,6 +53,8 @@ def read(environment: Environment) -> ProjectRecord | None:
             dict(record.get("lines", {})),
             record.get("is_new", False),
             record.get("is_proven", False),
+            str(record.get("checked", "")),
+            tuple(map(dict, record.get("warnings", ()))),
         )
     except (TypeError, ValueError, AttributeError):
         raise FormatError(f"{path} is damaged") from None
@@ -86,5 +90,7 @@ def write(environment: Environment, record: ProjectRecord) -> None:
             "lines": dict(record.lines),
             "is_new": record.is_new,
             "is_proven": record.is_tested,
+            "checked": record.checked,
+            "warnings": record.warnings,
         },
     )

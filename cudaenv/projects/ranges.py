@@ -201,7 +201,8 @@ def packages(
     for lines in _by_name(project.conda, None).values():
         yield PackageLines(tuple(lines))
     python = str(chosen_python.series) if chosen_python else _python(project)
-    constraints = _by_name((d for d in project.pip.constraints if is_wanted(d.name)), python)
+    limits = (*project.pip.constraints, *project.inferred_limits)
+    constraints = _by_name((d for d in limits if is_wanted(d.name)), python)
     required = _by_name((d for d in project.pip.dependencies if is_wanted(d.name)), python)
     for name, lines in required.items():
         found = list(_for_each_python(lines, constraints.get(name, [])))

@@ -25,6 +25,7 @@ class Line:
     number: int
     text: str
     index: Index | None = None  # the one that the text names, if uv or Poetry declares it
+    written: str = ""  # what the file has there, where `text` is what cudaenv makes of that
 
     @classmethod
     def in_no_file(cls, text: str) -> "Line":
@@ -32,11 +33,14 @@ class Line:
 
     def __str__(self) -> str:
         place = f"{self.path.name}:{self.number}: " if self.number else ""
-        return f"{place}{shortened(self.text)}"
+        return f"{place}{shortened(self.written or self.text)}"
 
     def shown_from(self, folder: Path) -> str:
         """With the path, for a file whose name alone is not enough to find it."""
-        return f"{os.path.relpath(self.path, folder)}:{self.number}: {shortened(self.text)}"
+        return f"{self.place_from(folder)}: {shortened(self.written or self.text)}"
+
+    def place_from(self, folder: Path) -> str:
+        return f"{os.path.relpath(self.path, folder)}:{self.number}"
 
     def fail(self, problem: str, hint: str) -> FormatError:
         return FormatError(f"{self.path}:{self.number}: {problem}", hint)

@@ -13,7 +13,7 @@ NAME = "cudaenv.yml"
 FORMAT = 1
 _FLAGS = ("build-only", "prepend-bin", "minimal", "always")
 _SINGLE_CHOICES = ("as-of", "python", "file")
-_LIST_CHOICES = ("extras", "gpu")
+_LIST_CHOICES = ("extras", "gpu", "entry")
 
 
 @dataclass(kw_only=True)
@@ -23,6 +23,7 @@ class ProjectSettings:
     flag_lines: dict[str, Line] = field(default_factory=dict)  # those stated, true or false
     # The keys that are options of `sync` too. Each line's text is the value, a list with commas.
     choices: dict[str, Line] = field(default_factory=dict)
+    infers: bool = True
 
 
 def path_in(folder: Path) -> Path | None:
@@ -33,7 +34,9 @@ def read(path: Path) -> ProjectSettings:
     root, found = yamlfile.load(path), ProjectSettings()
     if root.get("format").value:
         root["format"].check_format(FORMAT)
-    given = root.settings((*map(str, Kind), *_FLAGS, *_SINGLE_CHOICES, *_LIST_CHOICES, "format"))
+    given = root.settings(
+        (*map(str, Kind), *_FLAGS, *_SINGLE_CHOICES, *_LIST_CHOICES, "infer", "format")
+    )
     wanted = {}
     for kind in (kind for kind in Kind if str(kind) in given):
         node = given[str(kind)]
@@ -52,4 +55,5 @@ def read(path: Path) -> ProjectSettings:
     flags = (flag in given and given[flag].boolean() for flag in _FLAGS)
     build_only, prepend_bin, minimal, always = flags
     found.settings = Request(wanted, build_only, prepend_bin, minimal, always)
+    found.infers = "infer" not in given or given["infer"].boolean()
     return found

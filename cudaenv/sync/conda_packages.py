@@ -30,6 +30,7 @@ from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.resolve import Resolver
 from cudaenv.sync.run import SyncRun
 from cudaenv.sync.toolbox import Toolbox
+from cudaenv.sync.verify import Verifier
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class CondaPackages:
         changes = now.changes()
         return Outcome(wanted, [], changes.notes_on_kept) if changes.is_empty else None
 
-    def install(self, open_environment: Callable[[], None], is_users: bool) -> Outcome:
+    def install(
+        self, open_environment: Callable[[], None], is_users: bool, verifier: Verifier
+    ) -> Outcome:
         run, request, state = self.run, self._request(), self.run.state
         box = Toolbox(run.project, run.environment, run.console)
         adopts = is_users or state.applied.heading is None
@@ -55,8 +58,10 @@ class CondaPackages:
         was_in_use, was_whole = not self._is_new, not state.is_unfinished
         binding, whose = switch.previous_binding(run.environment), takeover.problem_of(run)
         try:
-            resolution, is_resolved = self._settle(request, apply)
+            resolution, is_resolved = self._settle(request, apply, verifier)
         except CudaenvError as error:
+            if apply.before and state.record.inputs:  # the packages are whole, and not bound
+                raise
             left = ""
             if apply.before and was_in_use:
                 left = roll_back.after(error, run, box, request, apply.before, was_whole)
@@ -72,24 +77,37 @@ class CondaPackages:
         changes = list(outcome.between(before, now, apply.reasons))
         return Outcome(resolution, changes, apply.kept, is_resolved, sorted(others))
 
-    def _settle(self, request: PackageRequest, apply: Apply) -> tuple[Resolution, bool]:
+    def _settle(
+        self, first: PackageRequest, apply: Apply, verifier: Verifier
+    ) -> tuple[Resolution, bool]:
+        may_repair = not (self.run.options.locked or apply.needs_agreement)
+        followed, resolver = self._follow(first, apply), Resolver(self.run.plan, apply.box)
+
+        def attempt(request: PackageRequest) -> Resolution:
+            is_as_locked = followed and replace(request, settled=first.settled) == first
+            resolution = followed if followed and is_as_locked else resolver.resolve(request)
+            if request is not first or not followed:
+                apply.to(request, resolution, follows_lock=resolution is followed)
+            verifier.bind()
+            if may_repair and self.run.project.code.entry_points:
+                verifier.object_to(request, resolution)
+            return resolution
+
+        found = loop.until_it_works(attempt, first, apply.box)
+        return found, found is not followed
+
+    def _follow(self, request: PackageRequest, apply: Apply) -> Resolution | None:
+        """Installs what needs no solve. None if there is no such thing, or it cannot be had."""
         if wanted := self._settled():
             try:
                 attempt = partial(apply.to, wanted=wanted, follows_lock=True)
                 loop.until_it_works(attempt, request, apply.box, follows_lock=True)
-                return wanted, False
+                return wanted
             except failures.UnusableLockError as error:
                 if self.run.options.locked:
                     raise
                 self.run.console.report(f"cudaenv.lock will be written again: {error.message}")
-        resolver = Resolver(self.run.plan, apply.box)
-
-        def resolve_and_apply(request: PackageRequest) -> Resolution:
-            resolution = resolver.resolve(request)
-            apply.to(request, resolution, follows_lock=False)
-            return resolution
-
-        return loop.until_it_works(resolve_and_apply, request, apply.box), True
+        return None
 
     def _settled(self) -> Resolution | None:
         """What needs no solve: the lock's packages, or for a lock with none, the last sync's."""

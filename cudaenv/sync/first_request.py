@@ -56,14 +56,19 @@ def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageReque
         python=python and python.version.series,
         pythons=tuple(_allowed_pythons(project)),
         may_change_python=is_new and python is not None and not plan.is_python_stated,
+        is_python_preferred=bool(project.python_used or (python and python.inferred_from)),
+        inferred={each.requirement.name: each.is_needed for each in project.inferred},
         day=day,
         is_day_given=plan.date.is_explicit,
         any_day=frozenset(
             r.name for r in (*wanted, *project.pip.constraints) if _is_chosen(r, project)
+        ).union(
+            r.name for r in project.inferred_limits if r.is_exact and not plan.date.is_explicit
         ),
     )
     request = replace(request, requirements=(*_conda_lines(plan, request), *request.requirements))
     request = request.limited([*dates.limits_at(project.conda, day), *_setuptools_limit(request)])
+    request = request.limited(project.inferred_limits)
     return replace(request, kept=_still_fitting(earlier, request))
 
 

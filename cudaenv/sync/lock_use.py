@@ -5,6 +5,7 @@ from dataclasses import replace
 from cudaenv.binding import switch
 from cudaenv.doctor.facts import binding_state
 from cudaenv.errors import CudaenvError
+from cudaenv.projects.infer import project_python
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import Options
@@ -40,12 +41,32 @@ def _reasons_of_plain_sync(run: SyncRun, lock: ProjectLock) -> list[Reason]:
     has_options = run.plan.options != Options() and run.project.lists_packages
     if has_options and lock.format < project_lock.FORMAT:
         return [Reason(Part.PACKAGES, "it is of an earlier format, which cannot remember options")]
+    if _infers_otherwise(run, lock):
+        return [Reason(Part.PACKAGES, "the code's imports or the README have changed")]
     # The lock alone cannot show that a line was removed, or that a path is another one. One that
     # has changed as well, as after a pull, is taken to go with the new settings.
     is_as_before = run.state.record.settings in (None, state.settings_of(run.project))
     if is_as_before or lock.differences(switch.previous_binding(run.environment)):
         return []
     return [Reason(Part.BINDING, "cudaenv.yml has changed since the last sync")]
+
+
+def _infers_otherwise(run: SyncRun, lock: ProjectLock) -> bool:
+    """An earlier format does not say what was inferred, so only a package that it lacks counts."""
+    project, locked = run.project, lock.packages
+    if locked is None:
+        return project.file is None and project.lists_packages
+    if locked.python and not project_python.suits_code(project, locked.python):
+        return True
+    if lock.format < project_lock.FORMAT:
+        return any(
+            e.is_needed and e.requirement.name not in locked.versions for e in project.inferred
+        )
+    was, now = (
+        {entry[:2] for entry in entries if not entry.repair and entry.package != "python"}
+        for entries in (locked.inferred, run.plan.inferred)
+    )
+    return was != now
 
 
 def is_bound_as_locked(run: SyncRun) -> bool:

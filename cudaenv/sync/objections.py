@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from cudaenv.catalog import companions, known_limits, packages
+from cudaenv.catalog import companions, import_names, known_limits, packages
 from cudaenv.catalog.known_limits import LimitEffect
 from cudaenv.installers import conda_python, torch_index
 from cudaenv.installers.failure import Failure, Stage, Trouble
@@ -15,7 +15,7 @@ from cudaenv.names import normalised
 from cudaenv.packages import pip_syntax
 from cudaenv.packages.frameworks import registry
 from cudaenv.projects import ranges
-from cudaenv.projects.lock.resolution import Built, Resolution
+from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, Resolution
 from cudaenv.projects.requirement import Line, Requirement, added
 from cudaenv.projects.syntax import matchspec
 from cudaenv.sync.repairs import dates
@@ -107,6 +107,8 @@ def to_pip(
     yield from _broken_limits(request, versions, of_conda.keys() - chosen)
     yield from _companions_apart(request, versions, chosen)
     yield from _unlisted(request, resolution, versions)
+    yield from _added_twice(request, versions)
+    yield from _without_wheels(request, resolution)
     if tools := tuple(_missing_tools(request, resolution, versions)):
         yield Failure(Stage.BUILD, Trouble.NEEDED_BY_BUILD, wanted=tools)
 
@@ -186,6 +188,28 @@ def _unlisted(
             yield Failure(
                 Stage.UV, Trouble.UNLISTED, "", (name,), wanted=(wanted,), python=request.python
             )
+
+
+def _added_twice(request: PackageRequest, versions: Mapping[str, str]) -> Iterator[Failure]:
+    """Two packages with one module overwrite each other's files, as OpenCV's do."""
+    for name in (name for name in request.inferred if request.stated(name)):
+        row = import_names.of_package(name)
+        others = (other for other in versions if row and other != name and row.is_given_by(other))
+        if other := next(others, None):
+            yield Failure(Stage.UV, Trouble.SAME_MODULE, packages=(name, other))
+
+
+def _without_wheels(request: PackageRequest, resolution: Resolution) -> Iterator[Failure]:
+    if request.why_not_uv or any("binary" in line for line in request.other_lines):
+        return
+    kept = request.kept.pip if request.kept else ()
+    for entry in resolution.pip:
+        is_new = all(old.name != entry.name for old in kept) and not request.stated_hashes(
+            entry.name
+        )
+        if is_new and entry.built is Built.IN_ISOLATION and entry.index == DEFAULT_INDEX:
+            bounds, names = f"=={entry.version}", (entry.name, str(request.python))
+            yield Failure(Stage.UV, Trouble.NO_WHEEL, "", names, bounds, python=request.python)
 
 
 def _missing_tools(

@@ -6,7 +6,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from cudaenv.installers import torch_index
-from cudaenv.projects.lock import places
+from cudaenv.projects.infer import unlisted
+from cudaenv.projects.lock import places, project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.projects.project import Project
@@ -48,6 +49,13 @@ def _changed_files(locked: Resolution, project: Project) -> Iterator[str]:
             yield f"the hash of {path.name} is not the locked one"
 
 
+def _new_imports(locked: Resolution, project: Project) -> Iterator[str]:
+    had = {*locked.versions, *(entry.package for entry in locked.inferred)}
+    for requirement, is_needed in project.inferred:
+        if is_needed and not any(unlisted.is_same(requirement.name, name) for name in had):
+            yield f"it lacks {requirement.name}, for {requirement.line.shown_from(project.folder)}"
+
+
 def _of_packages(lock: ProjectLock, plan: SyncPlan) -> Iterator[str]:
     locked, python, machine = lock.packages, plan.python, os.uname().machine
     if locked is None:
@@ -62,6 +70,8 @@ def _of_packages(lock: ProjectLock, plan: SyncPlan) -> Iterator[str]:
         yield f"its packages are as of {locked.day or 'the day it was written'}"
     if python and not plan.allows(locked.python):
         yield f"it has Python {locked.python}, and not {python.version}"
+    if lock.format == project_lock.FORMAT:
+        yield from _new_imports(locked, plan.project)
     yield from _changed_files(locked, plan.project)
     sources = " ".join(f"{entry.index} {entry.address}" for entry in locked.pip)
     if torch_index.is_named_in(sources) and torch_index.is_switched_off():

@@ -19,21 +19,20 @@ from cudaenv.projects import combining, submodules
 from cudaenv.projects import project as project_files
 from cudaenv.projects.infer import (
     compiling,
+    completion,
     gpu_check,
-    instructions,
     project_cuda,
     project_date,
     project_python,
 )
 from cudaenv.projects.infer.compiling import CompilerNeed
 from cudaenv.projects.infer.gpu_check import GpuProblem
-from cudaenv.projects.infer.instructions import Instructions
 from cudaenv.projects.infer.project_cuda import ProjectCuda
 from cudaenv.projects.infer.project_date import ProjectDate
 from cudaenv.projects.infer.project_python import ProjectPython
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
-from cudaenv.projects.lock.resolution import Options
+from cudaenv.projects.lock.resolution import InferredEntry, Options
 from cudaenv.projects.project import NoProjectFileError, Project, UnknownExtraError
 from cudaenv.projects.submodules import MissingSubmodule
 from cudaenv.sync import remembered
@@ -51,6 +50,9 @@ class PlanOptions(NamedTuple):
     python: str | None = None
     extras: Sequence[str] = ()
     gpu: str | None = None
+    entries: Sequence[str] = ()
+    no_infer: bool = False
+    locked: bool = False
 
     @property
     def words(self) -> list[str]:
@@ -61,7 +63,9 @@ class PlanOptions(NamedTuple):
             "--gpu": self.gpu,
         }
         pairs = [*given.items(), *(("--extra", name) for name in self.extras)]
-        return [str(word) for pair in pairs if pair[1] for word in pair]
+        pairs += (("--entry", name) for name in self.entries)
+        words = [str(word) for pair in pairs if pair[1] for word in pair]
+        return [*words, "--no-infer"] if self.no_infer else words
 
 
 @dataclass(frozen=True)
@@ -121,15 +125,15 @@ class SyncPlan:
     def names_framework(self) -> bool:
         return bool(self.cuda.cpu_only) or combining.names_gpu_framework(self.project)
 
-    @cached_property
-    def instructions(self) -> Instructions | None:
-        """What the README says, where it names a framework that the project's files lack."""
-        project = self.project
-        if project.settings.wanted:
-            return None
-        found = instructions.find(project.folder, project, only_setup=self.names_framework)
-        listed = {combining.family(dependency.name) for dependency in project.dependencies}
-        return found if found.framework and found.framework not in listed else None
+    @property
+    def inferred(self) -> tuple[InferredEntry, ...]:
+        project, found = self.project, []
+        if self.python and (limit := self.python.inferred_from):
+            found.append(limit)
+        found += (*(each.requirement for each in project.inferred), *project.inferred_limits)
+        return tuple(
+            InferredEntry(r.name, r.bounds, r.line.place_from(project.folder)) for r in found
+        )
 
     @property
     def obstacles(self) -> list[CudaenvError]:
@@ -142,8 +146,12 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
     with suppress(FormatError):  # the sync itself reports a damaged lock
         lock = project_lock.read(folder)
     file = given.file if given.file is None or given.file.exists() else folder / given.file
-    options = remembered.options(folder, lock, file, given.extras, given.python, given.as_of)
-    project, options = _read_project(folder, file, options, bool(given.extras))
+    options = remembered.options(
+        folder, lock, file, given.extras, given.python, given.as_of, given.entries
+    )
+    # A lock that has only a binding cannot gain packages while it is followed exactly.
+    infers = not given.no_infer and not (given.locked and lock and lock.packages is None)
+    project, options = _read_project(folder, file, options, bool(given.extras), infers)
     masking.note_variables(project.lines_with_addresses)
     places = [line.text for line in (*project.channels, *project.pip.indexes)]
     places += (index.url for index in project.pip.declared)
@@ -151,10 +159,21 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
     _check_settings(project)
     date = project_date.given(project, given.as_of) or _date(project, lock, options)
     python = project_python.given(project, options.python or None)
+    had = lock.packages.python if lock and lock.packages else None
+    keeps_python = had is not None and (given.locked or project_python.suits_code(project, had))
+    if python is None and not date.is_explicit and not keeps_python:
+        date = project_date.not_before(date, project_python.first_day(project))
     if python and options.python and not given.python:
         python = python._replace(reason=f"cudaenv.lock remembers --python {options.python}")
     locked = lock.packages if lock and lock.packages and lock.packages.day == date.day else None
-    if python is None and lock and locked and locked.python and lock.is_for(project):
+    if (
+        python is None
+        and lock
+        and locked
+        and locked.python
+        and keeps_python
+        and lock.is_for(project)
+    ):
         python = ProjectPython(locked.python, f"python={locked.python}", _LOCK_SAYS_SO)
     python = python or project_python.work_out(project, date.day)
     cuda = project_cuda.work_out(project, date.day, python.version if python else None)
@@ -208,26 +227,27 @@ def _named_gpus(project: Project, option: str | None) -> tuple[Gpu, ...]:
 
 
 def _read_project(
-    folder: Path, file: Path | None, options: Options, are_extras_given: bool
+    folder: Path, file: Path | None, options: Options, are_extras_given: bool, infers: bool
 ) -> tuple[Project, Options]:
     file = file.absolute() if file else folder / options.file if options.file else None
     try:
-        return project_files.read(folder, file, options.extras), options
+        stated = project_files.read(folder, file, options.extras)
     except UnknownExtraError:
         if are_extras_given or not options.extras:
             raise
-        return _read_project(folder, file, replace(options, extras=()), False)
+        return _read_project(folder, file, replace(options, extras=()), False, infers)
     except NoProjectFileError as error:
-        needs = compiling.in_tree(folder)
-        scripts = tuple(need.line.path for need in needs if need.line.path.suffix == ".sh")
-        found = instructions.find(folder, scripts=scripts)
-        if found.quotes:
-            error.hint = found.advice if found.files_to_write else f"{found.advice}\n{error.hint}"
-        if needs:
+        project = completion.completed(Project(folder, folder), options.entries, infers)
+        if project.lists_packages:
+            return project, options
+        if infers:
+            error.hint += "\nNo script or README there names a package that cudaenv knows."
+        if needs := compiling.in_tree(folder):
             error.hint += (
                 f"\nThe project also compiles CUDA code, so it needs nvcc:\n  {needs[0].line}"
             )
         raise
+    return completion.completed(stated, options.entries, infers), options
 
 
 def _check_settings(project: Project) -> None:
@@ -259,7 +279,7 @@ def _obstacles(plan: SyncPlan) -> Iterator[CudaenvError]:
         advice = f"List the packages in a requirements.txt, with the version of {name} to use."
         yield CudaenvError(
             f"no file says which version of {name} this project needs",
-            f"{image.line}\n{plan.instructions.advice if plan.instructions else advice}",
+            f"{image.line}\n{advice}",
         )
 
 

@@ -1,20 +1,24 @@
 """From a request to a resolution. Nothing here looks at the project's environment or changes it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from cudaenv.conflicts.index import ReleaseIndex
+from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index
 from cudaenv.installers import conda, conda_python, pylock, uv
 from cudaenv.installers.base import Solution
+from cudaenv.installers.conda import InChannel
 from cudaenv.installers.failure import Failure, NotAsAskedError
 from cudaenv.installers.pip import Pip
 from cudaenv.installers.pip_tools import PipTools
 from cudaenv.installers.request import PackageRequest
 from cudaenv.installers.uv import Uv
 from cudaenv.projects.lock import format_3, places
-from cudaenv.projects.lock.resolution import Built, CondaEntry, PipEntry, Resolution
+from cudaenv.projects.lock.resolution import Built, CondaEntry, InferredEntry, PipEntry, Resolution
 from cudaenv.sync import objections, toolbox
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.toolbox import Toolbox
@@ -24,7 +28,9 @@ from cudaenv.versions import Version
 def heading(plan: SyncPlan, day: date | None, is_for_venv: bool = False) -> Resolution:
     """What a resolution was made for, with no packages yet."""
     inputs = format_3.inputs_of(plan.project, is_for_venv)
-    return Resolution(day, None, os.uname().machine, inputs, options=plan.options)
+    return Resolution(
+        day, None, os.uname().machine, inputs, options=plan.options, inferred=plan.inferred
+    )
 
 
 @dataclass
@@ -41,6 +47,7 @@ class Resolver:
         entries = self._solve_conda(request)
         python = next((Version.find(e.version) for e in entries if e.name == "python"), None)
         resolution = replace(heading(self.plan, request.day), python=python, conda=entries)
+        resolution = replace(resolution, inferred=(*resolution.inferred, *self._repairs(request)))
         _object(request, objections.to_conda(request, resolution))
         if python is None or not request.uses_pip:
             return resolution
@@ -60,6 +67,14 @@ class Resolver:
         resolution = replace(resolution, pip=tuple(found[name] for name in sorted(found)))
         _object(request, objections.to_pip(request, resolution, solution.undated))
         return resolution
+
+    def _repairs(self, request: PackageRequest) -> Iterator[InferredEntry]:
+        for each in request.for_imports:
+            is_left_out = each.name in request.left_out
+            if is_left_out or each in request.requirements or each in request.limits:
+                place = each.line.place_from(self.plan.project.folder)
+                bounds = "none" if is_left_out else each.bounds
+                yield InferredEntry(each.name, bounds, place, each.line.written)
 
     def _solve_conda(self, request: PackageRequest) -> tuple[CondaEntry, ...]:
         specs = tuple(conda.specs_of(request))
@@ -111,9 +126,17 @@ class IndexLookUp:
         found = self._uv.look_up(public, name, python, f"--exclude-newer={uv.end_of(day)}")
         return found.version.public if found and found.version else ""
 
+    def releases(self, name: str) -> Sequence[Release]:
+        with closing(ReleaseIndex(self.box.last_used(self.request).environment, None)) as index:
+            index.begin()
+            return [release for release in index.releases(name) if release.url]
+
+    def in_conda(self, *specs: str) -> InChannel | None:
+        return self.box.conda.find(self.request, *specs)
+
     @property
     def _uv(self) -> Uv:
-        return Uv(self.box.last_used)
+        return Uv(self.box.last_used(self.request))
 
 
 def _object(request: PackageRequest, failures: Iterable[Failure]) -> None:

@@ -146,19 +146,19 @@ class State:
             unfinished.mark_of(self.environment).unlink(missing_ok=True)
 
     def mark_installed(self) -> None:
-        project = self.project
+        project = self.project.stated
         lines = {r.name: r.line.shown_from(project.folder) for r in reversed(project.dependencies)}
         places = {name: text.partition(": ")[0] for name, text in lines.items()}
         main = project.file and os.path.relpath(project.file, project.folder)
         self._update(
-            inputs=project.digest, is_new=False, is_tested=False, lines=places, file=main or ""
+            inputs=self.project.digest, is_new=False, is_tested=False, lines=places, file=main or ""
         )
 
     def mark_finished(self) -> None:
-        self._update(settings=settings_of(self.project), is_tested=True)
+        self._update(settings=settings_of(self.project))
 
-    def mark_tested(self) -> None:
-        self._update(is_tested=True)
+    def mark_tested(self, checked: str, warnings: Iterable[Mapping[str, Any]]) -> None:
+        self._update(is_tested=True, checked=checked, warnings=tuple(warnings))
 
     def _update(self, **changes: Any) -> None:
         project_lookup.write_record(self.environment, self.record._replace(**changes))

@@ -8,7 +8,6 @@ from functools import cache
 from typing import NamedTuple, Protocol
 
 from cudaenv.binding import switch
-from cudaenv.doctor.real_imports import Results
 from cudaenv.environments import conda_meta
 from cudaenv.environments.base import Environment
 from cudaenv.environments.venv import VirtualEnvironment
@@ -18,7 +17,6 @@ from cudaenv.model import Binding
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.project import Project
 from cudaenv.sync import (
-    bind_cuda,
     lock_use,
     locked_binding,
     project_environment,
@@ -32,6 +30,7 @@ from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.run import SyncOptions, SyncRun
 from cudaenv.sync.state import State
 from cudaenv.sync.venv_packages import VenvPackages
+from cudaenv.sync.verify import Verdict, Verifier
 from cudaenv.versions import Version
 from cudaenv.workflows.console import Console, Note
 
@@ -45,14 +44,16 @@ class Packages(Protocol):
 
     def unchanged(self) -> Outcome | None: ...
 
-    def install(self, open_environment: Callable[[], None], is_users: bool) -> Outcome: ...
+    def install(
+        self, open_environment: Callable[[], None], is_users: bool, verifier: Verifier
+    ) -> Outcome: ...
 
 
 class SyncResult(NamedTuple):
     environment: Environment
     packages: Outcome
     binding: Binding | None
-    imports: Results
+    verdict: Verdict
     notes: list[Note]
     updated: bool = False
     lock_written: bool = False
@@ -81,8 +82,11 @@ def _sync(run: SyncRun) -> SyncResult:
     is_own = exists and project_environment.is_own(project, environment)
     if exists:
         switch.previous_binding(environment)  # one of a newer format stops the work
-    if is_own and lock_use.is_bound_as_locked(run) and (outcome := _unchanged_packages(run)):
-        return _unchanged(run, outcome)
+    verifier = Verifier(run)
+    outcome = _unchanged_packages(run) if is_own and lock_use.is_bound_as_locked(run) else None
+    if outcome and (result := _unchanged(run, outcome, verifier)):
+        return result
+    _ask_about_inferred(run)
     if exists and not run.options.force:
         switch.check_not_frozen(environment)
     with ExitStack() as held:
@@ -99,22 +103,44 @@ def _sync(run: SyncRun) -> SyncResult:
             )
         if is_own:
             open_environment()
+        was_in_step = run.state.record.inputs == project.digest
         outcome = _unchanged_packages(run) if is_own else None
-        outcome = outcome or _packages(run).install(
-            open_environment, is_users=exists and not is_own
-        )
-        updated = bool(outcome.changes) or run.state.record.inputs != project.digest
-        run.state.mark_installed()
+        if outcome:
+            verifier.bind()
+        if outcome is None or (_may_repair(run) and verifier.has_new_faults()):
+            outcome = _packages(run).install(open_environment, exists and not is_own, verifier)
         if lines := [line for change in outcome.changes for line in change.lines]:
             run.console.report("\n".join(lines))
-        binding, notes = bind_cuda.make(run)
-        notes += _notes(run, outcome, binding)
-        imports = verify.imports(run, may_write=True)
-        if verify.has_failed(imports):
-            return SyncResult(environment, outcome, binding, imports, notes, updated)
+        binding, verdict = verifier.binding, verifier.verdict()
+        notes = [*verifier.notes, *_notes(run, outcome, binding)]
+        updated = bool(outcome.changes) or not was_in_step
+        if verdict.has_failed:
+            return SyncResult(environment, outcome, binding, verdict, notes, updated)
         lock_written = write_lock.after_sync(run, outcome, binding)
         run.state.mark_finished()
-    return SyncResult(environment, outcome, binding, imports, notes, updated, lock_written)
+        _mark_tested(run, verdict)
+    return SyncResult(environment, outcome, binding, verdict, notes, updated, lock_written)
+
+
+def _ask_about_inferred(run: SyncRun) -> None:
+    """With no package file, all rests on cudaenv's reading. A lock shows that somebody agreed."""
+    project = run.project
+    is_agreed = (run.lock and run.lock.packages) or run.state.applied.pip
+    if project.file or not project.inferred or is_agreed:
+        return
+    if not run.console.confirm("This project has no package file. Install the packages above?"):
+        raise CudaenvError(
+            f"{project.folder} has no package file, so nothing is installed unasked",
+            "To install the packages above, add --yes. Or list them in a requirements.txt.",
+        )
+
+
+def _may_repair(run: SyncRun) -> bool:
+    return not run.options.locked and not isinstance(run.environment, VirtualEnvironment)
+
+
+def _mark_tested(run: SyncRun, verdict: Verdict) -> None:
+    run.state.mark_tested(verify.digest(run), (each._asdict() for each in verdict.problems))
 
 
 def _begin(
@@ -169,15 +195,29 @@ def _unchanged_packages(run: SyncRun) -> Outcome | None:
     return _packages(run).unchanged() if is_finished else None
 
 
-def _unchanged(run: SyncRun, outcome: Outcome) -> SyncResult:
-    _log.debug("nothing has changed since the last sync")
+def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult | None:
+    """None if an import fails that a repair may mend."""
+    _log.debug("no package has changed since the last sync")
+    verdict = verify.earlier_verdict(run)
+    if verdict is None:
+        may_change = _may_change(run.environment)
+        if may_change and _may_repair(run) and verifier.has_new_faults(may_write=False):
+            return None
+        verdict = verifier.verdict(may_write=False)
+        if may_change and not verdict.has_failed:  # any other is tested each time
+            with suppress(CudaenvError, OSError):
+                _mark_tested(run, verdict)
     binding = switch.previous_binding(run.environment)
-    imports = [] if run.state.record.is_tested else verify.imports(run, may_write=False)
-    if not run.state.record.is_tested and not verify.has_failed(imports):
-        with suppress(CudaenvError, OSError):  # a read-only or frozen one is tested each time
-            switch.check_not_frozen(run.environment)
-            run.state.mark_tested()
-    return SyncResult(run.environment, outcome, binding, imports, _notes_on_kept(outcome))
+    return SyncResult(run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
+
+
+def _may_change(environment: Environment) -> bool:
+    try:
+        switch.check_not_frozen(environment)
+        switch.check_writable(environment)
+    except CudaenvError:
+        return False
+    return True
 
 
 def _notes_on_kept(outcome: Outcome) -> list[Note]:

@@ -46,11 +46,9 @@ class Toolbox:
         self._tools = replace(self._tools, environment=environment, skipped=request.skipped_indexes)
         return self._tools
 
-    @property
-    def last_used(self) -> PipTools:
-        """For after a failure of pip or uv."""
-        assert self._tools is not None
-        return self._tools
+    def last_used(self, request: PackageRequest) -> PipTools:
+        """The environment's own, where nothing had to be solved or installed."""
+        return self._tools or self.in_environment(request)
 
 
 def why_not_uv(tools: PipTools, python: Version) -> str:

@@ -17,14 +17,15 @@ from cudaenv.sync.changes import Change, Why
 from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.run import SyncRun
 from cudaenv.sync.state import Applied
+from cudaenv.sync.verify import Verifier
 from cudaenv.versions import Version
 from cudaenv.workflows import project_lookup
 
 
 def venv_of(project: Project) -> VirtualEnvironment | None:
     """None if it is not such a project, or if it already has a conda environment."""
-    file, has_uv_lock = project.file, project.lock and project.lock.path.name == "uv.lock"
-    if not (file and file.name == "pyproject.toml" and has_uv_lock) or project.conda:
+    file = project.file
+    if file is None or not project.is_uv_project:
         return None
     synced = project_lookup.last_synced([project.folder])
     if synced and not isinstance(synced[0], VirtualEnvironment):
@@ -73,7 +74,9 @@ class VenvPackages:
             return None
         return Outcome(run.lock and run.lock.packages, [], list(kept.values()))
 
-    def install(self, open_environment: Callable[[], None], is_users: bool) -> Outcome:
+    def install(
+        self, open_environment: Callable[[], None], is_users: bool, verifier: Verifier
+    ) -> Outcome:
         run, uv, state = self.run, self._uv, self.run.state
         self._check_fits()
         if is_users:
@@ -103,6 +106,7 @@ class VenvPackages:
                     state.end_changes()
             raise
         state.end_changes()
+        verifier.bind()
         changes = list(outcome.between(before, installed.read(self.venv.prefix), {}))
         return Outcome(
             resolve.heading(run.plan, run.plan.date.day, is_for_venv=True),

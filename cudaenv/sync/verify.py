@@ -1,22 +1,158 @@
-"""Tests an environment that `sync` has made."""
+"""Binds and tests an environment that `sync` has made."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from cudaenv.binding import switch
 from cudaenv.doctor import import_plan, real_imports
 from cudaenv.doctor.facts.gather import gather
+from cudaenv.doctor.facts.values import Facts
 from cudaenv.doctor.real_imports import Results
+from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
+from cudaenv.installers.request import PackageRequest
+from cudaenv.model import Binding
+from cudaenv.projects.lock.resolution import Resolution
+from cudaenv.sync import bind_cuda
+from cudaenv.sync.imports import faults, problems
+from cudaenv.sync.imports.causes import Causes
+from cudaenv.sync.imports.faults import Checked
+from cudaenv.sync.imports.objections import Objections
+from cudaenv.sync.imports.problems import Problem, Wording
 from cudaenv.sync.run import SyncRun
+from cudaenv.system import files
+from cudaenv.system.digests import digest_of
+from cudaenv.workflows.console import Note
 
 
-def imports(run: SyncRun, may_write: bool) -> Results:
-    environment = run.environment
-    if not environment.python.exists() or not real_imports.may_run(environment):
-        return []
-    facts = gather(environment, run.plan.host, None)
-    if not facts.packages.gpu_packages:
-        return []
-    names = import_plan.of_gpu_packages(facts)
-    with run.console.working("Importing the GPU packages, to test them"):
-        return list(real_imports.results(environment, facts, names, writes_bytecode=may_write))
+class Verdict(NamedTuple):
+    imports: Results = ()  # of the GPU packages
+    problems: Sequence[Problem] = ()
+    unchecked: Sequence[str] = ()
+    has_checked_code: bool = False
+    absent: Sequence[str] = ()  # the imports that only some paths need
+
+    @property
+    def has_failed(self) -> bool:
+        return any(r.is_failure for r in self.imports) or any(p.is_error for p in self.problems)
 
 
-def has_failed(results: Results) -> bool:
-    return any(result.is_failure for result in results)
+def digest(run: SyncRun) -> str:
+    """Of the code's imports and of what is installed, by whomever."""
+    prefix = run.environment.prefix
+    folders = (prefix / "conda-meta", *sorted(prefix.glob("lib/python*/site-packages")))
+    names = [name for folder in folders for name in files.names_in(folder) if "-" in name]
+    return digest_of([run.project.code.digest, names])
+
+
+def earlier_verdict(run: SyncRun) -> Verdict | None:
+    """None if the code or the packages have changed since they passed."""
+    record = run.state.record
+    if not record.is_tested or record.checked != digest(run):
+        return None
+    try:
+        warnings = [Problem.recorded(fields, run.project) for fields in record.warnings]
+    except (TypeError, KeyError):  # a damaged record
+        return None
+    return Verdict(problems=warnings, has_checked_code=run.environment.python.exists())
+
+
+@dataclass
+class _Examination:
+    """Of one state of the environment."""
+
+    run: SyncRun
+    may_write: bool
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        environment = self.run.environment
+        may_run = environment.python.exists() and real_imports.may_run(environment)
+        return gather(environment, self.run.plan.host, None) if may_run else None
+
+    @cached_property
+    def checked(self) -> Checked:
+        run, code = self.run, self.run.project.code
+        if not code.entry_points or self.facts is None:
+            return Checked()
+        variables = dict(self.facts.activation.variables)
+        variables |= {} if self.may_write else {"PYTHONDONTWRITEBYTECODE": "1"}
+        with run.console.working("Checking the project's imports"):
+            return faults.check(code, run.environment.python, variables)
+
+    @cached_property
+    def causes(self) -> Causes:
+        assert self.facts is not None
+        return Causes(self.run.project, self.run.environment, self.facts)
+
+    def _gpu_packages(self, facts: Facts) -> Results:
+        if not facts.packages.gpu_packages:
+            return []
+        names, run = import_plan.of_gpu_packages(facts), self.run
+        with run.console.working("Importing the GPU packages, to test them"):
+            return list(real_imports.results(run.environment, facts, names, self.may_write))
+
+    def verdict(self) -> Verdict:
+        project, facts = self.run.project, self.facts
+        if facts is None:
+            return Verdict()
+        python = facts.installers.python
+        found = list(problems.of_own_files(project, python)) if python else []
+        if self.checked.faults:
+            wording = Wording(project, self.run.environment, self.causes)
+            found += wording.problems(list(self.checked.faults))
+            self.causes.close()
+        unchecked = [
+            f"{f.use.line.shown_from(project.folder)} ({f.cause})" for f in self.checked.unchecked
+        ]
+        found.sort(key=lambda problem: not problem.is_error)
+        absent = problems.absent_on_some_paths(project, self.causes.owners)
+        places = [use.line.shown_from(project.folder) for use in absent]
+        return Verdict(self._gpu_packages(facts), found, unchecked, True, places)
+
+
+@dataclass
+class Verifier:
+    run: SyncRun
+    binding: Binding | None = None
+    notes: list[Note] = field(default_factory=list)
+    _examinations: dict[str, _Examination] = field(default_factory=dict)
+    _is_bound_for: str = ""
+    _faults_before: set[tuple[str, bool]] | None = None  # the last repair, each with `is_error`
+
+    def _examination(self, may_write: bool = True) -> _Examination:
+        """A repair that is undone leads back to a state that is known."""
+        key = f"{digest(self.run)} {switch.previous_binding(self.run.environment)}"
+        return self._examinations.setdefault(key, _Examination(self.run, may_write))
+
+    def bind(self) -> None:
+        """The packages decide the binding, and many cannot be imported without it."""
+        self.run.state.mark_installed()
+        if self._is_bound_for != digest(self.run):
+            self.binding, self.notes = bind_cuda.make(self.run)
+            self._is_bound_for = digest(self.run)
+
+    def has_new_faults(self, may_write: bool = True) -> bool:
+        known = {fields.get("name") for fields in self.run.state.record.warnings}
+        found = self._examination(may_write).checked.faults
+        return any(fault.is_error or fault.use.name not in known for fault in found)
+
+    def object_to(self, request: PackageRequest, resolution: Resolution) -> None:
+        """Raises the failures for which a repair is still to be tried."""
+        now, before = self._examination(), self._faults_before
+        found = {(fault.use.name, fault.is_error) for fault in now.checked.faults}
+        self._faults_before = None
+        # After an error, another may well come to light. After a warning, none may.
+        if before and not any(is_error for _, is_error in before) and found - before:
+            raise NotAsAskedError(Failure(Stage.IMPORT, Trouble.MADE_WORSE))
+        if found:
+            objections = Objections(self.run.project, request, resolution, now.causes)
+            with self.run.console.working("Looking for releases that mend the imports"):
+                failures = objections.to(now.checked.faults)
+            if failures:
+                self._faults_before = found
+                raise NotAsAskedError(*failures)
+
+    def verdict(self, may_write: bool = True) -> Verdict:
+        return self._examination(may_write).verdict()

@@ -35,7 +35,7 @@ def after_sync(run: SyncRun, outcome: Outcome, binding: Binding | None) -> bool:
         followed = None
     if run.options.locked or (followed and _has_packages_of(run, followed, outcome)):
         return False
-    if run.project.file is None:
+    if run.project.file is None and not run.project.lists_packages:
         packages = None
     elif packages is None or not all(entry.sha256 for entry in packages.conda):
         packages = _resolved(run)
@@ -96,7 +96,7 @@ def _packages(
     if not locked and not (record and record.project == folder and record.inputs):
         return None
     run = SyncRun(plan.make(folder), SyncOptions(), environment, console, lock)
-    if run.project.file is None:
+    if run.project.file is None and not run.project.lists_packages:
         return None
     last = run.state.applied.resolution
     is_whole = last and last.lists_packages and all(entry.sha256 for entry in last.conda)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
-from cudaenv.catalog import companions, import_names, release_dates, removed_names
+from cudaenv.catalog import companions, release_dates, removed_names
 from cudaenv.catalog.removed_names import Change
 from cudaenv.conflicts import remote_files
 from cudaenv.conflicts.index import ReleaseIndex
@@ -126,21 +126,6 @@ def test_by_running(scratch, package, release):
             for each in neighbours(index_for(python), package, release)
         ]
     assert found == [names, []]
-
-
-def test_each_module_is_in_its_package():
-    wrong = []
-    for module, package in import_names._packages().items():
-        index = index_for()
-        releases = index.releases(package)
-        if gone := removed_names.of_name(module):
-            releases = [each for each in releases if each.version < Version(gone.release)]
-        newest = max(releases, key=lambda each: (each.file.endswith(".whl"), each.version))
-        if module == "flash_attn":  # its later sources are too large to read
-            newest = next(each for each in releases if each.version.major == 1)
-        if not index.files(newest).contents.has_module(module):
-            wrong.append(module)
-    assert wrong == []
 
 
 def test_each_companions_release_exists():

@@ -30,6 +30,11 @@ def sync_command(
     gpu: Annotated[
         str | None, typer.Option(metavar="NAME", help="The GPUs to use: names or capabilities.")
     ] = None,
+    entry: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SCRIPT", help="A script or module whose imports must work."),
+    ] = None,
+    no_infer: Annotated[bool, flag("--no-infer", "Take packages only from package files.")] = False,
     prefix: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The folder of the environment.")
     ] = None,
@@ -49,13 +54,16 @@ def sync_command(
       cudaenv sync ~/src/old-paper --locked --yes
     """
     from cudaenv.binding import commands
-    from cudaenv.cli import plan_report, reports
+    from cudaenv.cli import code_report, plan_report, reports
     from cudaenv.sync import plan as sync_plan
-    from cudaenv.sync import steps, verify
+    from cudaenv.sync import steps
     from cudaenv.sync.run import SyncOptions
     from cudaenv.workflows import diagnose
 
-    plan = sync_plan.make(folder, sync_plan.PlanOptions(file, as_of, python, extra or (), gpu))
+    given = sync_plan.PlanOptions(
+        file, as_of, python, extra or (), gpu, entry or (), no_infer, locked
+    )
+    plan = sync_plan.make(folder, given)
     plan_report.tell_notes(plan, dry_run)
     if dry_run:
         output.document(plan_report.as_json(plan)) if json else plan_report.show(plan)
@@ -67,25 +75,33 @@ def sync_command(
     result = steps.sync(plan, SyncOptions(target, locked, force), console, plan_report.tell_choices)
     render.notes(result.notes)
     report = diagnose.DoctorRun(plan.host, project=plan.project.folder).examine(result.environment)
-    if result.imports:
+    if result.verdict.imports:
         from cudaenv.doctor import real_imports
 
-        report = real_imports.added_to(report, result.environment, result.imports)
+        report = real_imports.added_to(report, result.environment, result.verdict.imports)
+    has_failed = report.has_errors or result.verdict.has_failed
     if json:
+        code_report.tell_problems(result.verdict)
         done = plan_report.result_as_json(plan, result)
         binding = render.binding_json(result.binding)
         output.document(plan_report.as_json(plan) | reports.as_json(report) | binding | done)
     else:
-        reports.show(report)
+        reports.show(
+            report, result.verdict.has_checked_code and bool(plan.project.code.entry_points)
+        )
+        code_report.tell_problems(result.verdict)
         if result.lock_written:
             print("Wrote cudaenv.lock. Commit it, so that others get the same versions.")
-        if verify.has_failed(result.imports):
+        code_report.show_checked(plan, result.verdict)
+        if result.verdict.has_failed:
             print("The environment does not work yet. Fix the errors, and run the command again.")
         elif result.binding and result.binding.request.always:
             render.how_to_use(result.environment, result.binding)
         else:
             print(f"To use it: {commands.activate(result.environment)}")
-    raise typer.Exit(int(report.has_errors))
+        if not has_failed:
+            code_report.show_how_to_run(plan, result.verdict)
+    raise typer.Exit(int(has_failed))
 
 
 def lock_command(

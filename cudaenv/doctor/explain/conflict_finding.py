@@ -42,10 +42,10 @@ def of(
     evidence = [f"seen: {seen}", *_evidence(conflict, remedy, choices)]
     fix = list(installers.adapted(steps, facts)) if facts else steps
     names = filter(None, (conflict.importer.name, conflict.target.name))
-    return error(id_, _sentence(conflict), evidence, fix, names)
+    return error(id_, sentence(conflict), evidence, fix, names)
 
 
-def _sentence(conflict: Conflict) -> str:
+def sentence(conflict: Conflict) -> str:
     importer, target, removed = (
         conflict.importer.label or "the code",
         conflict.target,

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from cudaenv.system import files, git
 _log = logging.getLogger(__name__)
 
 _MOST_FILES = 10
+_MOST_PATHS = 200
 _LAST_SECOND = 1 << 33
 _LAST_COMMIT = ("log", "-1", "--no-show-signature", "--format=%H %at")
 # With an empty --ignore-revs-file, git would still open the file that its settings name.
@@ -38,13 +39,26 @@ def of_lines(lines: Iterable[Line]) -> History:
     return History(_newest(history.newest for history in found), failure)
 
 
+def last_change(folder: Path, paths: Sequence[Path]) -> date | None:
+    """Of any of these files. In a shallow clone it may be later than the true day."""
+    if not paths or not _is_in_repository(paths[0]):
+        return None
+    names = [f":(literal){path}" for path in paths[:_MOST_PATHS]]
+    seconds = (git.ask(folder, *_LAST_COMMIT, "--", *names) or "").strip().partition(" ")[2]
+    return _day(seconds) if seconds.isdecimal() else None
+
+
+def _is_in_repository(path: Path) -> bool:
+    return any(os.path.exists(top / ".git") for top in path.parents)
+
+
 def _newest(days: Iterable[StatedDay | None]) -> StatedDay | None:
     return max(filter(None, days), key=lambda stated: stated.day, default=None)
 
 
 def _of_file(path: Path, lines: list[Line]) -> History:
     folder = path.parent
-    if not any(os.path.exists(top / ".git") for top in path.parents):
+    if not _is_in_repository(path):
         _log.debug("%s is in no git repository", path)
         return History(None)
     try:

@@ -20,7 +20,10 @@ from cudaenv.projects.requirement import Line
 _log = logging.getLogger(__name__)
 
 # What a release needs of other packages often appears a few days after it.
-_AFTER_A_PIN = timedelta(days=30)
+AFTER_A_RELEASE = timedelta(days=30)
+# Most packages have wheels for a new Python only after some months.
+TIME_FOR_WHEELS = timedelta(days=365)
+_FIRST_WHEELS = timedelta(days=120)
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ][\d:.+Z-]*)?", re.ASCII)
 _FIRST_YEAR = 2010
 _NO_EVIDENCE = "no git history or exact version tells the project's date"
@@ -55,7 +58,7 @@ def given(project: Project, option: str | None) -> ProjectDate | None:
         raise refusal(f"{text!r} is not a date that cudaenv can use", hint)
     if day > max(today(), date.today()):
         raise refusal(f"{day} is in the future", "For the newest packages, write: today")
-    earliest = max(_earliest_days(project), key=lambda stated: stated.day, default=None)
+    earliest = max(_earliest_days(project.stated), key=lambda stated: stated.day, default=None)
     if earliest and day < earliest.day:
         problem = f"{day} is too early: the release that this line needs came out on {earliest.day}"
         raise refusal(problem, f"{earliest.line}\nChoose {earliest.day} or a later date.")
@@ -74,14 +77,14 @@ def work_out(project: Project) -> ProjectDate:
         place = f"{locked.line.path.name}:{locked.line.number}"
         reason = f"the newest package of the lock is from that day ({place})"
         return _with_releases(project, ProjectDate(locked.day, reason))
-    newest, git_failure = git_history.of_lines(_package_lines(project))
+    newest, git_failure = git_history.of_lines(_package_lines(project.stated))
     if newest is None and git_failure:
         no_date = "no exact version tells the project's date"
         found = _with_releases(project, None, no_date)
         reason = f"git cannot read the project's history ({git_failure}), and {found.reason}"
         return found._replace(reason=reason)
     if newest is None:
-        return _with_releases(project, None)
+        return _with_releases(project, _from_pins(project.stated) or _of_code(project))
     reason = f"the list of packages was last changed on that day, in {newest.line}"
     if git_failure:
         reason = (
@@ -89,6 +92,20 @@ def work_out(project: Project) -> ProjectDate:
             f"and git cannot tell the date of each line ({git_failure})"
         )
     return _with_releases(project, ProjectDate(newest.day, reason))
+
+
+def _of_code(project: Project) -> ProjectDate | None:
+    paths = [path for path in project.code.files if path.is_relative_to(project.folder)]
+    day = git_history.last_change(project.folder, paths)
+    return ProjectDate(day, "the code was last changed on that day") if day else None
+
+
+def not_before(found: ProjectDate, python: StatedDay | None) -> ProjectDate:
+    """`python` is the release day of the oldest Python that a line allows."""
+    if python is None or found.day is None or found.day >= python.day + _FIRST_WHEELS:
+        return found
+    reason = f"this line needs a Python that is newer than {found.day}: {python.line}"
+    return _not_after_today(ProjectDate(python.day + TIME_FOR_WHEELS, reason))
 
 
 def _with_releases(
@@ -117,7 +134,7 @@ def _not_after_today(found: ProjectDate) -> ProjectDate:
 
 def _after_release(release: StatedDay) -> ProjectDate:
     reason = f"that is a month after the release that this line needs: {release.line}"
-    return ProjectDate(release.day + _AFTER_A_PIN, reason)
+    return ProjectDate(release.day + AFTER_A_RELEASE, reason)
 
 
 def _package_lines(project: Project) -> list[Line]:

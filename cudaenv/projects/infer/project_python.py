@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from cudaenv.catalog import release_dates
@@ -12,6 +12,7 @@ from cudaenv.errors import UsageError
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.implied import UnknownReleaseError
 from cudaenv.projects import ranges
+from cudaenv.projects.contents import StatedDay
 from cudaenv.projects.infer import project_date
 from cudaenv.projects.project import Project
 from cudaenv.projects.ranges import PackageLines
@@ -20,8 +21,6 @@ from cudaenv.versions import Version
 
 _log = logging.getLogger(__name__)
 
-# Most packages have wheels for a new Python only after some months.
-_TIME_FOR_WHEELS = timedelta(days=365)
 _OLDEST_BY_CHOICE = Version((3, 6))  # the oldest that uv installs into
 
 
@@ -30,6 +29,7 @@ class ProjectPython(NamedTuple):
     spec: str  # for conda
     reason: str  # follows "because"
     is_explicit: bool = False
+    inferred_from: Requirement | None = None  # a line of the README or of the code
 
 
 class _Wheels(NamedTuple):
@@ -70,9 +70,27 @@ def work_out(project: Project, day: date | None) -> ProjectPython | None:
         return None
     if not stated and any(re.search(r"py\d", d.build) for d in project.conda):
         return None  # the build strings decide
-    version, reason = _choose(project, [*stated, *project.python_limits], day)
+    version, cause = _choose(project, [*stated, *project.python_limits], day)
+    reason = cause if isinstance(cause, str) else f"of {cause.line}"
     _log.debug("taking Python %s, because %s", version, reason)
-    return ProjectPython(version, f"python={version}", reason)
+    inferred_from = cause if isinstance(cause, Requirement) and cause.reason else None
+    return ProjectPython(version, f"python={version}", reason, inferred_from=inferred_from)
+
+
+def first_day(project: Project) -> StatedDay | None:
+    """When the oldest Python came out that the code and the README allow, if that is a late one."""
+    days = []
+    if (at_any_day := work_out(project, None)) and not at_any_day.is_explicit:
+        for limit in (*project.python_limits, *project.python_wishes):
+            allowed = [each for each in release_dates.pythons() if allows(limit, each.version)]
+            is_followed = limit.reason and allows(limit, at_any_day.version)
+            if is_followed and allowed and allowed[0].version > _OLDEST_BY_CHOICE:
+                days.append(StatedDay(limit.line, allowed[0].day))
+    return max(days, key=lambda stated: stated.day, default=None)
+
+
+def suits_code(project: Project, python: Version) -> bool:
+    return all(allows(limit, python.series) for limit in project.python_limits if limit.reason)
 
 
 def objections(project: Project, python: ProjectPython, day: date | None) -> Iterator[str]:
@@ -90,25 +108,36 @@ def objections(project: Project, python: ProjectPython, day: date | None) -> Ite
             yield f"{wheels.release} has no wheels for Python {series}"
 
 
-def _choose(project: Project, limits: list[Requirement], day: date | None) -> tuple[Version, str]:
+def _choose(
+    project: Project, limits: list[Requirement], day: date | None
+) -> tuple[Version, str | Requirement]:
+    """With the reason, or the line that is the reason."""
     released = {release.version: release.day for release in release_dates.pythons()}
     allowed = list(released)
     for limit in limits:
         allowed = [python for python in allowed if allows(limit, python)] or allowed
     used = project.python_used
     if used and len(same := [python for python in allowed if allows(used, python)]) == 1:
-        return same[0], f"of {used.line}"
-    last_day = (day or project_date.today()) - _TIME_FOR_WHEELS
+        return same[0], used
+    last_day = (day or project_date.today()) - project_date.TIME_FOR_WHEELS
     usual = max(
         [python for python in released if released[python] <= last_day] + [_OLDEST_BY_CHOICE]
     )
+    reason: str | Requirement
     reason = "it was the usual one at the project's date" if day else "most packages support it"
     if usual not in allowed and limits:
-        reason = f"of {next((d for d in limits if not allows(d, usual)), limits[0]).line}"
+        reason = next((d for d in limits if not allows(d, usual)), limits[0])
     for wheels in _wheels(project, day):
         narrowed = list(filter(wheels.has, allowed)) or allowed
         if _nearest(narrowed, usual) != _nearest(allowed, usual):
             reason = f"{wheels.release} has wheels for it, and none for {_nearest(allowed, usual)}"
+        allowed = narrowed
+    for wish in project.python_wishes:
+        narrowed = [python for python in allowed if allows(wish, python)] or allowed
+        if _nearest(narrowed, usual) != _nearest(allowed, usual) or len(narrowed) == 1 < len(
+            allowed
+        ):
+            reason = wish
         allowed = narrowed
     return _nearest(allowed, usual), reason
 

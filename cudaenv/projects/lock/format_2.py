@@ -25,6 +25,7 @@ _PIP_PIN = re.compile(
 
 
 def inputs_of(project: "Project") -> str:
+    project = project.stated
     pip, other = project.pip, project.lock
     # Of the other tools' locks, that release read only uv's.
     unread = other.path if other and other.path.name != "uv.lock" else None

@@ -11,6 +11,7 @@ from cudaenv.projects.lock.resolution import (
     DEFAULT_INDEX,
     Built,
     CondaEntry,
+    InferredEntry,
     Options,
     PipEntry,
     Resolution,
@@ -29,14 +30,16 @@ _WORD = re.compile(r"\w[\w.+!-]*", re.ASCII)
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _FILE_IN_PROJECT = re.compile(r"(?!/|(.*/)?\.\.(/|$))[^\0\n]+")
-_KEYS = ("as-of", "python", "machine", "inputs", "options", "conda", "pip")
+_KEYS = ("as-of", "python", "machine", "inputs", "options", "inferred", "conda", "pip")
+_INFERRED_KEYS = ("package", "versions", "origin", "repair")
 
 
 def inputs_of(project: "Project", is_for_venv: bool = False) -> str:
-    """A digest of all that chooses the packages. It is the same in every clone.
+    """A digest of all in the package files that chooses the packages.
 
-    For a `.venv`, uv itself follows the hashes and commits of uv.lock.
+    It is the same in every clone. For a `.venv`, uv follows the hashes and commits of uv.lock.
     """
+    project = project.stated
     pip, other = project.pip, None if is_for_venv else project.lock
     lines = [
         *(line.text for line in project.channels),
@@ -62,6 +65,7 @@ def write(resolution: Resolution) -> dict[str, Any]:
         "extras": list(options.extras),
         "python": options.python,
         "as-of": options.as_of,
+        "entry": list(options.entries),
         "settings": options.settings,
     }
     return _stated(
@@ -71,10 +75,15 @@ def write(resolution: Resolution) -> dict[str, Any]:
             "machine": resolution.machine,
             "inputs": resolution.inputs,
             "options": _stated(remembered),
+            "inferred": list(map(_write_inferred, resolution.inferred)),
             "conda": list(map(_write_conda, resolution.conda)),
             "pip": list(map(_write_pip, resolution.pip)),
         }
     )
+
+
+def _write_inferred(entry: InferredEntry) -> dict[str, Any]:
+    return _stated(dict(zip(_INFERRED_KEYS, entry, strict=True)))
 
 
 def _write_conda(entry: CondaEntry) -> dict[str, Any]:
@@ -103,6 +112,7 @@ def read(node: Node) -> Resolution:
         tuple(map(_read_conda, node.get("conda").items())),
         tuple(map(_read_pip, node.get("pip").items())),
         _read_options(node.get("options")),
+        inferred=tuple(map(_read_inferred, node.get("inferred").items())),
     )
 
 
@@ -124,6 +134,11 @@ def _refuse_repeats(entries: Node) -> None:
 
 def _optional(node: Node, form: re.Pattern[str]) -> str:
     return checked(node, form) if node.value else ""
+
+
+def _read_inferred(node: Node) -> InferredEntry:
+    node.settings(_INFERRED_KEYS)
+    return InferredEntry(*(node.get(key).text() for key in _INFERRED_KEYS))
 
 
 def _read_conda(node: Node) -> CondaEntry:
@@ -161,11 +176,12 @@ def _read_pip(node: Node) -> PipEntry:
 
 
 def _read_options(node: Node) -> Options:
-    node.settings(("file", "extras", "python", "as-of", "settings"))
+    node.settings(("file", "extras", "python", "as-of", "entry", "settings"))
     return Options(
         _optional(node.get("file"), _FILE_IN_PROJECT),
         tuple(item.text() for item in node.get("extras").items()),
         node.get("python").text(),
         node.get("as-of").text(),
+        tuple(checked(item, _FILE_IN_PROJECT) for item in node.get("entry").items()),
         node.get("settings").text(),
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum
+from typing import NamedTuple
 
 from cudaenv.versions import Version
 
@@ -48,6 +49,15 @@ class PipEntry:
     url: str = field(default="", compare=False, repr=False)
 
 
+class InferredEntry(NamedTuple):
+    """What no package file asks for. It explains the packages, and installs none."""
+
+    package: str
+    versions: str
+    origin: str  # such as train.py:3
+    repair: str = ""  # what failed there without it; empty if it was read from the files
+
+
 @dataclass(frozen=True)
 class Options:
     """Those of `sync` that a later plain `sync` takes again."""
@@ -56,6 +66,7 @@ class Options:
     extras: tuple[str, ...] = ()
     python: str = ""
     as_of: str = ""
+    entries: tuple[str, ...] = ()
     settings: str = ""  # a digest of cudaenv.yml's own choices, since a change to them wins
 
 
@@ -69,6 +80,7 @@ class Resolution:
     pip: tuple[PipEntry, ...] = ()  # without the packages in the project's own folders
     options: Options = Options()
     channels: tuple[str, ...] = ()  # to look in as well. Format 2 has only these
+    inferred: tuple[InferredEntry, ...] = ()
 
     @property
     def versions(self) -> dict[str, str]:

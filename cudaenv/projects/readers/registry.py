@@ -9,6 +9,7 @@ from cudaenv.projects.readers.conda_export import CondaExportReader
 from cudaenv.projects.readers.dockerfile import DockerfileReader
 from cudaenv.projects.readers.environment_yml import EnvironmentFileReader
 from cudaenv.projects.readers.lock_reader import LockReader
+from cudaenv.projects.readers.pasted_list import PastedListReader
 from cudaenv.projects.readers.poetry_lock import PoetryLockReader
 from cudaenv.projects.readers.pylock_toml import PylockReader
 from cudaenv.projects.readers.pyproject_toml import PyprojectReader
@@ -28,6 +29,7 @@ READERS: tuple[ProjectReader, ...] = (
     SetupCfgReader(),
     EnvironmentFileReader(),
     CondaExportReader(),
+    PastedListReader(),
     RequirementsReader(),
 )
 

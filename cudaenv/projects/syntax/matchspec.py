@@ -35,6 +35,18 @@ def parse(line: Line) -> Requirement:
     return Requirement(line, name.lower(), bounds, build, by_conda=True)
 
 
+def bounds_for_pip(line: Requirement) -> str | None:
+    """None if pip cannot say this range."""
+    clauses = []
+    for clause in filter(None, line.bounds.strip("*").split(",")):
+        match = re.fullmatch(r"(==|!=|<=|>=|~=|<|>|=|)(\d[\w.]*?)\.?\*?", clause)
+        if match is None:
+            return None
+        is_series = match[1] == "=" or (not match[1] and line.bounds.endswith("*"))
+        clauses.append(f"=={match[2]}.*" if is_series else f"{match[1] or '=='}{match[2]}")
+    return ",".join(clauses)
+
+
 def channel_of(text: str) -> str:
     """The channel that a spec names, as it is typed. Empty if it names none."""
     spec, fields = _split_fields(_without_remarks(text))

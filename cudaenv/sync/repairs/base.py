@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import NamedTuple, Protocol
 
+from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index
+from cudaenv.installers.conda import InChannel
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest
 from cudaenv.versions import Version
@@ -23,6 +25,12 @@ class LookUp(Protocol):
 
     def release_at(self, name: str, day: date, python: Version) -> str:
         """The newest that the default index had then. Empty if there is none."""
+
+    def releases(self, name: str) -> Sequence[Release]:
+        """Those of the user's own indexes, oldest first."""
+
+    def in_conda(self, *specs: str) -> InChannel | None:
+        """The package that conda would take for the first of these."""
 
 
 class Repaired(NamedTuple):

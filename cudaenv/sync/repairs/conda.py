@@ -3,14 +3,14 @@
 import re
 from dataclasses import replace
 
-from cudaenv.catalog import conda_substitutes
+from cudaenv.catalog import conda_substitutes, import_names
 from cudaenv.installers import conda_channels
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest, key_of, missing_for_pip
 from cudaenv.projects import ranges
 from cudaenv.projects.requirement import Line, Requirement, added
-from cudaenv.projects.syntax import pip_lines
-from cudaenv.sync.repairs import dates
+from cudaenv.projects.syntax import matchspec, pip_lines
+from cudaenv.sync.repairs import dates, pythons
 from cudaenv.sync.repairs.base import LookUp, Repaired
 
 _NAMES_ITS_FILE = re.compile(r"\b(md5|sha256|url|channel)=|\.(conda|tar\.bz2)(#|$)")
@@ -126,18 +126,43 @@ def _chooses_gpu(line: Requirement, faulty: list[Requirement]) -> bool:
 def _for_pip(line: Requirement) -> Requirement | None:
     """None if pip is not known to have the package, or cannot say this range."""
     name = conda_substitutes.of_package(line.name).pip_name
-    clauses = []
-    for clause in filter(None, line.bounds.strip("*").split(",")):
-        match = re.fullmatch(r"(==|!=|<=|>=|~=|<|>|=|)(\d[\w.]*?)\.?\*?", clause)
-        if match is None:
-            return None
-        is_series = match[1] == "=" or (not match[1] and line.bounds.endswith("*"))
-        clauses.append(f"=={match[2]}.*" if is_series else f"{match[1] or '=='}{match[2]}")
+    bounds = matchspec.bounds_for_pip(line)
+    if not name or bounds is None:
+        return None
     try:
-        found = name and pip_lines.requirement_in(Line.in_no_file(name + ",".join(clauses)))
+        found = pip_lines.requirement_in(Line.in_no_file(name + bounds))
     except ValueError:
         return None
     return replace(found, line=line.line) if found else None
+
+
+def take_deleted_release(
+    failure: Failure, request: PackageRequest, look_up: LookUp
+) -> Repaired | None:
+    """conda-forge keeps releases that pip's index has deleted."""
+    for name in filter(import_names.is_listed, (*failure.absent, *failure.too_new)):
+        floor, key = dates.floor_of(name, request), f"deleted {name}"
+        if not floor or key in request.settled or not dates.is_deleted(name, request, look_up):
+            continue
+        bounds = [line.bounds for line in request.stated(name) if line.bounds]
+        spec = f"{name} {','.join([*bounds, f'{floor.series}.*'])}"
+        found = look_up.in_conda(spec, f"python={failure.python}")
+        found = found or (look_up.in_conda(spec) if request.may_change_python else None)
+        if found is None or found.python is None:
+            continue
+        reason = f"the index no longer has the releases of {request.stated(name)[0].line}"
+        request = request.requiring(added(name, f"={found.version}", reason, by_conda=True))
+        request = replace(request, settled=request.settled | {key})
+        reasons = [f"Taking conda's {name} {found.version}: {reason}"]
+        if request.day and found.day > request.day and not request.is_day_given:
+            request = replace(request, day=found.day)
+            reasons.append(f"So the date moves to {found.day}, when that came out.")
+        if found.python.series != failure.python:
+            why = f"conda has {name} {found.version} for Python {found.python.series}"
+            request, said = pythons.changed(request, found.python.series, why, failure.python)
+            reasons.append(said)
+        return Repaired(request, "\n".join(reasons))
+    return None
 
 
 def take_gpu_build(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired:

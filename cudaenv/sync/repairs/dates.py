@@ -1,5 +1,6 @@
 """Where the project's date is too early, or an index does not tell its dates."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
@@ -12,6 +13,7 @@ from cudaenv.projects import ranges
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.projects.requirement import Requirement, added
 from cudaenv.sync.repairs.base import LookUp, Repaired
+from cudaenv.versions import Version
 
 _MOST_UNDATED = 6  # with more, the main index is taken to have no upload times at all
 
@@ -54,10 +56,30 @@ def ignore_date_for_undated(
     return Repaired(request.limited(limits), reason)
 
 
+def is_deleted(name: str, request: PackageRequest, look_up: LookUp) -> bool:
+    """Whether the index has lost the years that a line such as jaxlib>=0.1.65 was written for."""
+    floor = floor_of(name, request)
+    listed = look_up.releases(name) if floor else []
+    # The first that is left may be an old release that was uploaded again.
+    is_gone = bool(floor and listed) and all(Version(r.version.release) != floor for r in listed)
+    return floor is not None and is_gone and Version(listed[0].version.release) > floor
+
+
+def floor_of(name: str, request: PackageRequest) -> Version | None:
+    bounds = ",".join(line.bounds for line in request.stated(name))
+    return max(
+        map(Version.from_text, re.findall(r"[>=~]=(\d+\.\d+(?:\.\d+)*)", bounds)), default=None
+    )
+
+
 def move_date(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
     """A project is not older than a release that it asks for."""
     for name in failure.too_new if failure.python and request.day else ():
         stated = request.stated(name)
+        if (name in request.inferred and not release_dates.has_dates(name)) or is_deleted(
+            name, request, look_up
+        ):
+            continue
         text = name + ",".join(line.bounds for line in stated if line.bounds)
         first = look_up.first_day(text, failure.python) if stated and failure.python else None
         if first is None or request.day is None or first <= request.day:

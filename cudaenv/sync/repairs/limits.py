@@ -13,7 +13,6 @@ from cudaenv.versions import Version
 
 _PIP_CHECKS_CONFLICTS = date(2020, 11, 30)  # pip 20.3
 _PRE_RELEASE = re.compile(r"==([\d.]*\d)[-._]?(?:a|b|rc|alpha|beta)[-._]?\d*")
-_DEBIANS_LINE = ("pkg-resources", "==0.0.0")
 
 
 def add_limit(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired:
@@ -43,7 +42,10 @@ def give_up_a_limit(failure: Failure, request: PackageRequest, _: LookUp) -> Rep
     of_pip = [limit for limit in request.limits if not limit.by_conda]
     name = next((limit.name for limit in of_pip if uv_messages.mentions(failure, limit.name)), None)
     last = [limit for limit in of_pip if limit.name == name][-1:]
-    return Repaired(request.without_limits(last)) if last else None
+    if not last:
+        return None
+    reason = f"{last[0].text} does not fit the rest, so it is not taken ({last[0].line})"
+    return Repaired(request.without_limits(last), reason if last[0].line.number else "")
 
 
 def add_what_is_taken_for_granted(
@@ -67,16 +69,6 @@ def take_final_release(failure: Failure, request: PackageRequest, _: LookUp) -> 
                 return Repaired(
                     request, f"{line.line}: the index no longer has this, so {final.text} is used"
                 )
-    return None
-
-
-def leave_out_debians_line(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired | None:
-    """Debian's and Ubuntu's `pip freeze` listed this part of setuptools, which no index has."""
-    for line in request.pip:
-        if line.name in failure.absent and (line.name, line.bounds) == _DEBIANS_LINE:
-            others = tuple(other for other in request.requirements if other != line)
-            reason = f"{line.line}: this is a part of setuptools and no package, so it is left out"
-            return Repaired(replace(request, requirements=others), reason)
     return None
 
 

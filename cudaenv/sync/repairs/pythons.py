@@ -1,15 +1,26 @@
 """Where a package is not made for the Python that `sync` chose."""
 
 from dataclasses import replace
+from datetime import date
 
+from cudaenv.catalog import release_dates
+from cudaenv.conflicts import search
 from cudaenv.installers.failure import Failure, Trouble
 from cudaenv.installers.request import PackageRequest
+from cudaenv.projects import ranges
 from cudaenv.projects.requirement import added
 from cudaenv.sync.repairs import dates
 from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
 
 _MOST_CHANGES = 2
+_NEAR_PYTHONS = 5
+
+
+def by_distance(request: PackageRequest, now: Version | None) -> list[Version]:
+    return sorted(
+        request.pythons, key=lambda python: abs(python.parts[1] - now.parts[1]) if now else 0
+    )
 
 
 def nearest_that_fits(failure: Failure, request: PackageRequest, look_up: LookUp) -> Version | None:
@@ -17,19 +28,14 @@ def nearest_that_fits(failure: Failure, request: PackageRequest, look_up: LookUp
     now, as_wheel = failure.python, failure.trouble is Trouble.NOT_BUILT
     if now is None or not failure.packages or (as_wheel and not failure.bounds):
         return None
-    pythons = sorted(request.pythons, key=lambda python: abs(python.parts[1] - now.parts[1]))
     text = failure.packages[0] + failure.bounds
-    found = next((python for python in pythons if look_up.exists(text, python, as_wheel)), None)
+    found = next((p for p in by_distance(request, now) if look_up.exists(text, p, as_wheel)), None)
     return None if found == now else found
 
 
-def change_python(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
-    python = nearest_that_fits(failure, request, look_up) if request.may_change_python else None
-    if python is None:
-        return None
-    reason = f"{failure.packages[0]}{failure.bounds} needs Python {python}"
+def changed(request: PackageRequest, python: Version, reason: str, old: Version | None) -> Repaired:
     others = (r for r in request.requirements if not (r.name == "python" and r.reason))
-    settled = request.settled | {f"changed from Python {failure.python}"}
+    settled = request.settled | {f"changed from Python {old}"}
     request = replace(
         request,
         requirements=(*others, added("python", f"={python}", reason, by_conda=True)),
@@ -39,3 +45,49 @@ def change_python(failure: Failure, request: PackageRequest, look_up: LookUp) ->
         may_change_python=sum(key.startswith("changed from") for key in settled) < _MOST_CHANGES,
     )
     return Repaired(request, f"Changing the Python: {reason}")
+
+
+def change_python(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
+    python = nearest_that_fits(failure, request, look_up) if request.may_change_python else None
+    if python is None:
+        return None
+    reason = f"{failure.packages[0]}{failure.bounds} needs Python {python}"
+    return changed(request, python, reason, failure.python)
+
+
+def take_wheels(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
+    """Compiling takes minutes, and often fails. A package with no compiled wheel is left alone."""
+    name, now = failure.packages[0], failure.python
+    if request.python not in (None, now):  # an earlier repair of this round has changed it
+        return None
+    releases = look_up.releases(name)
+    own = next((r for r in releases if f"=={r.version}" == failure.bounds), None)
+    if own is None or now is None or not own.is_compiled:
+        return None
+    lacks = f"{name}{failure.bounds} has no wheel for Python {now}"
+    if own.has_wheel_for(now):  # it was uploaded after the date
+        return Repaired(_at_any_day(request, name, failure.bounds))
+    if request.may_change_python and not request.is_python_preferred:
+        for python in by_distance(request, now)[:_NEAR_PYTHONS]:
+            is_new = f"changed from Python {python}" not in request.settled
+            if is_new and own.has_wheel_for(python) and _is_out(python, request.day):
+                moved = _at_any_day(request, name, failure.bounds)
+                return changed(moved, python, f"{lacks}, and has one for {python}", now)
+    lines = [r for r in (*request.all_pip, *request.pip_limits) if r.name == name]
+    allowed = [r for r in releases if all(ranges.allows(line, str(r.version)) for line in lines)]
+    near = search.by_distance(allowed, own.version)
+    other = next((release for release in near if release.has_wheel_for(now)), None)
+    if other is None or (other.version > own.version and request.is_day_given):
+        return None
+    request = _at_any_day(request.without_kept(name), name, f"=={other.version}")
+    return Repaired(request, f"Taking {name}=={other.version}: {lacks}")
+
+
+def _at_any_day(request: PackageRequest, name: str, bounds: str) -> PackageRequest:
+    request = request.limited([added(name, bounds, "that release has a wheel")])
+    return replace(request, any_day=request.any_day | {name})
+
+
+def _is_out(python: Version, day: date | None) -> bool:
+    released = (release.day for release in release_dates.pythons() if release.version == python)
+    return day is None or next(released) <= day

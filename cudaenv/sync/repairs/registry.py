@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
-from cudaenv.sync.repairs import builds, conda, dates, indexes, limits, pythons
+from cudaenv.sync.repairs import builds, conda, dates, imports, indexes, limits, pythons
 from cudaenv.sync.repairs.base import LookUp, Repair, Repaired
 
 _AFTER_A_BUILD = (
     builds.take_a_later_upload,
+    imports.leave_out_inferred,
     pythons.change_python,
     builds.take_from_conda,
     builds.build_in_environment,
@@ -18,17 +19,20 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
     (Stage.CONDA, Trouble.NO_SOLUTION): (
         conda.give_up_kept_versions,
         conda.give_up_limits,
+        imports.leave_out_inferred,
         conda.leave_to_pip_after_all,
         conda.drop_builds,
         conda.substitute,
     ),
     (Stage.UV, Trouble.NO_SOLUTION): (
-        limits.leave_out_debians_line,
         indexes.look_in_own_index,
         dates.ignore_date_for_undated,
+        imports.allow_later_dependencies,
         limits.give_up_a_limit,
         indexes.leave_own_index,
         conda.fit_conda_to_pip,
+        imports.leave_out_inferred,
+        conda.take_deleted_release,
         dates.move_date,
         pythons.change_python,
         dates.ignore_date_for_some,
@@ -38,11 +42,15 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
     (Stage.UV, Trouble.NOT_BUILT): _AFTER_A_BUILD,
     (Stage.UV, Trouble.OTHER): (indexes.skip_index, indexes.install_with_pip, indexes.use_pip),
     (Stage.PIP, Trouble.NO_SOLUTION): (
-        limits.leave_out_debians_line,
         limits.give_up_a_limit,
+        imports.leave_out_inferred,
         limits.take_final_release,
     ),
-    (Stage.PIP, Trouble.NOT_BUILT): (builds.take_from_conda, builds.build_in_environment),
+    (Stage.PIP, Trouble.NOT_BUILT): (
+        imports.leave_out_inferred,
+        builds.take_from_conda,
+        builds.build_in_environment,
+    ),
     (Stage.BUILD, Trouble.NOT_BUILT): (
         builds.build_in_environment,
         builds.add_what_a_build_imports,
@@ -61,6 +69,12 @@ OF_OBJECTIONS: Mapping[Trouble, Repair] = {
     Trouble.NEEDS_OWN_BUILD: builds.build_addresses_apart,
     Trouble.UNLISTED: limits.add_what_is_taken_for_granted,
     Trouble.NEEDED_BY_BUILD: builds.add_requirements,
+    Trouble.NO_WHEEL: pythons.take_wheels,
+    Trouble.SAME_MODULE: imports.leave_to_other_package,
+    Trouble.LACKS_PACKAGE: imports.add_package,
+    Trouble.OTHER_RELEASE: imports.take_other_release,
+    Trouble.OTHER_PYTHON: imports.take_other_python,
+    Trouble.IN_THE_WAY: imports.leave_out_dependency,
 }
 # These change how a package is installed, and not which, so they serve a lock too.
 KEEPING_THE_LOCK = (indexes.skip_index, indexes.install_with_pip, builds.build_in_environment)
@@ -70,7 +84,7 @@ def repair(
     failure: Failure, request: PackageRequest, look_up: LookUp, follows_lock: bool = False
 ) -> Repaired | None:
     """An objection is made once. If it has no repair, what the installer chose stands."""
-    if failure.is_objection:
+    if failure.trouble in OF_OBJECTIONS:
         request = replace(request, settled=request.settled | {failure.key})
         mended = OF_OBJECTIONS[failure.trouble](failure, request, look_up)
         return None if follows_lock else mended or Repaired(request)

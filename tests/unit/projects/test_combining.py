@@ -1,4 +1,4 @@
-"""Which file is the main one, what the others add, and what is only quoted."""
+"""Which file is the main one, and what the others add."""
 # ruff: noqa: E501 (one case a line)
 
 import os
@@ -92,45 +92,9 @@ def test_a_package_that_pulls_in_a_framework_is_unknown(tmp_path, line):
     assert unknown.line.text == line
 
 
-def suggested_files(advice):
-    parts = advice.split("If they are right, write this to ")[1:]
-    return dict(part.split(":\n", 1) for part in parts)
-
-
-@pytest.mark.parametrize(
-    ("readme", "quoted", "cuda", "python"),
-    [
-        ("Tested with **TF1.4** and [Python](x) 3.6.", "README.md:1", ("8.0", "6", False), "3.6"),
-        ("TensorFlow 2.9 is slower.\n## Install\nPyTorch 1.9.0, CUDA 11.1", "README.md:3", ("11.1", None, True), "3.8"),
-        ("## Setup\n```\npip install jax[cuda12] six\n```\n# Use\nSince JAX 0.3.", "README.md:3", ("12", None, True), None),
-    ],
-)  # fmt: skip
-def test_a_readme_is_only_quoted_and_the_files_shown_work(tmp_path, readme, quoted, cuda, python):
-    with pytest.raises(CudaenvError, match="has no file that lists") as caught:
-        plan_of(tmp_path, {"README.md": readme})
-    assert quoted in caught.value.hint.splitlines()[1]
-    plan = plan_of(tmp_path, suggested_files(caught.value.hint))
-    assert cuda_of(plan) == cuda and python in (None, str(plan.python.version))
-
-
 def test_an_image_that_hides_its_framework_stops_a_sync(tmp_path):
     image = "FROM nvcr.io/nvidia/pytorch:22.03-py3\nRUN pip install six"
-    plan = plan_of(tmp_path, {"Dockerfile": image, "install.sh": "conda install pytorch=1.11.0"})
-    [obstacle] = plan.obstacles
-    assert "install.sh:1" in obstacle.hint and plan.project.pip.lines == ["six"]
-    fixed = plan_of(tmp_path, suggested_files(obstacle.hint))
-    assert fixed.project.pip.lines == ["torch==1.11.0", "six"] and not fixed.obstacles
-
-
-def test_a_list_without_the_framework_is_installed_as_it_is(tmp_path):
-    make(tmp_path, {"README.md": "Needs PyTorch>=1.5.1", "requirements.txt": "six"})
-    plan = plan_of(tmp_path)
-    assert plan.project.pip.lines == ["six"] and not plan.obstacles
-    assert "-r requirements.txt" in plan.instructions.files_to_write["environment.yml"]
-
-
-def test_a_second_framework_counts_only_in_the_install_instructions(tmp_path):
-    files = {"requirements.txt": "tensorflow==1.15.2", "README.md": "Faster than PyTorch 1.0"}
-    assert plan_of(tmp_path, files).instructions is None
-    readme = "## Setup\n```\n# first\n```\nInstall PyTorch 1.0"
-    assert plan_of(tmp_path, {"README.md": readme}).instructions.framework == "torch"
+    [obstacle] = plan_of(tmp_path, {"Dockerfile": image}).obstacles
+    assert "which version of torch" in obstacle.message
+    named = plan_of(tmp_path, {"README.md": "```\nconda install pytorch=1.11.0\n```"})
+    assert named.project.pip.lines == ["six", "torch"] and not named.obstacles

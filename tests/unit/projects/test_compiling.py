@@ -26,7 +26,7 @@ MODULES = '[submodule "a"]\n\tpath = ext/simple-knn\n[submodule "b"]\n\tpath = r
         ({"requirements.txt": "deepspeed"}, When.RUN),
         ({"a/b/ops.py": AT_RUN_TIME, "a/k.cu": ""}, When.RUN),
         ({"ops.py": "import os\nos.system('nvcc k.cu')", "k.cu": ""}, When.RUN),
-        ({"ops.py": "from pycuda.compiler import *\nm = SourceModule(code)"}, When.RUN),
+        ({"ops.py": "from pycuda.compiler import *\nm = SourceModule(code)", "cudaenv.yml": "infer: false"}, When.RUN),
         ({"vocoder.py": "self.source = SourceModule(sampling_rate)"}, None),
         ({"ops/setup.py": EXTENSION, "ops/a.cu": ""}, When.BY_HAND),
         ({"make.sh": "$CUDA_HOME/bin/nvcc -c k.cu", "k.cu": ""}, When.BY_HAND),

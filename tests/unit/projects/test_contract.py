@@ -9,6 +9,7 @@ from cudaenv.errors import FormatError
 from cudaenv.projects.readers.conda_export import CondaExportReader
 from cudaenv.projects.readers.dockerfile import DockerfileReader
 from cudaenv.projects.readers.environment_yml import EnvironmentFileReader
+from cudaenv.projects.readers.pasted_list import PastedListReader
 from cudaenv.projects.readers.poetry_lock import PoetryLockReader
 from cudaenv.projects.readers.pylock_toml import PylockReader
 from cudaenv.projects.readers.pyproject_toml import PyprojectReader
@@ -25,6 +26,7 @@ HASH = "ab" * 32
 SAMPLES = {
     EnvironmentFileReader: ("environment.yml", "name: a\ndependencies:\n- six=1.16.0\n", "\t- b"),
     CondaExportReader: ("requirements.txt", "# $ conda create\nsix=1.16.0=py_0\n", "--b"),
+    PastedListReader: ("requirements.txt", "Package Version\nsix     1.16.0\n", "and more"),
     RequirementsReader: ("requirements.txt", "# why\nsix==1.16.0\n", "-r gone.txt"),
     PyprojectReader: ("pyproject.toml", '[project]\ndependencies = [\n"six==1.16.0",\n]\n', "a b"),
     SetupCfgReader: ("setup.cfg", "[options]\ninstall_requires =\n  six==1.16.0\n", "numpy"),

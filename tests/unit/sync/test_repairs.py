@@ -1,20 +1,25 @@
 """Each repair, as the registry chooses it. No installer runs."""
 # ruff: noqa: E501
 
+import os
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
 import pytest
+from packaging.tags import parse_tag
+from packaging.version import Version as PipVersion
 
+from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.errors import CudaenvError
+from cudaenv.installers.conda import InChannel
 from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import Build, FromConda, PackageRequest
 from cudaenv.projects.lock.resolution import CondaEntry, Resolution
 from cudaenv.projects.requirement import Line, added
 from cudaenv.projects.syntax import matchspec, pip_lines
-from cudaenv.sync.repairs import builds, conda, dates, indexes, limits, pythons, registry
+from cudaenv.sync.repairs import builds, conda, dates, imports, indexes, limits, pythons, registry
 from cudaenv.versions import Version
 
 DAY, LATER = date(2021, 3, 1), date(2022, 6, 1)
@@ -30,6 +35,17 @@ HASH = f" --hash=sha256:{'0' * 64}"
 class Indexes:
     has: set = field(default_factory=set)  # such as "six==1 3.8", with " wheel" if it has one
     listed: list = field(default_factory=list)
+    wheels: dict = field(default_factory=dict)  # the interpreter of each version's
+
+    def releases(self, name):
+        platform = f"linux_{os.uname().machine}"
+        return [
+            Release(PipVersion(v), tags=parse_tag(f"{i}-{i}-{platform}"))
+            for v, i in self.wheels.items()
+        ]
+
+    def in_conda(self, *specs):
+        return InChannel("0.1.75", LATER, PYTHONS[2]) if set(specs) <= self.has else None
 
     def indexes(self):
         return self.listed
@@ -97,7 +113,7 @@ def facts(request):
         },
         **{
             name: getattr(request, name)
-            for name in ("replacing_conda", "of_conda", "has_upload_times")
+            for name in ("replacing_conda", "of_conda", "has_upload_times", "left_out")
         },
         "by_pip": (bool(request.why_not_uv), request.installs_with_pip),
     }
@@ -105,6 +121,7 @@ def facts(request):
 
 LIMIT, CONDA_LIMIT = added("numpy", "<2"), added("numpy", "<1.21", by_conda=True)
 FOR_BUILD = added("mpi4py", reason="it needs MPI to be built", by_conda=True)
+STEP, SIM = added("six", "==2"), {"1": "cp38", "2": "cp37"}
 OPS = Build(pip("./ops"), "ops", Path("ops"))
 # The repair, the failure, the request, what the indexes have, and all that changes.
 REPAIRED = [
@@ -118,7 +135,21 @@ REPAIRED = [
     (limits.give_up_a_limit, no_solution(text="app depends on numpy>=2"), asking("app", limits=(LIMIT, added("six", "<2"))), Indexes(), {"limits": ["six<2"]}),
     (limits.add_what_is_taken_for_granted, objection(Trouble.UNLISTED, "numpy", wanted=(added("numpy"),)), asking("torch"), Indexes({"numpy 3.8 wheel"}), {"lines": ["torch", "numpy"]}),
     (limits.take_final_release, no_solution(absent=("six",)), asking("six==2.0rc1"), Indexes(), {"overrides": ["six==2.0"], "any_day": {"six"}}),
-    (limits.leave_out_debians_line, no_solution(absent=("pkg-resources",)), asking("six", "pkg_resources==0.0.0"), Indexes(), {"lines": ["six"]}),
+    (pythons.take_wheels, objection(Trouble.NO_WHEEL, "sim", bounds="==2"), asking("sim", may_change_python=True), Indexes(wheels=SIM), {"python": PYTHONS[0], "lines": ["sim", "python=3.7"], "limits": ["sim==2"], "any_day": {"sim"}}),
+    (pythons.take_wheels, objection(Trouble.NO_WHEEL, "sim", bounds="==2"), asking("sim", may_change_python=True, is_python_preferred=True), Indexes(wheels=SIM), {"limits": ["sim==1"], "any_day": {"sim"}}),
+    (conda.take_deleted_release, no_solution(too_new=("jaxlib",)), asking("jaxlib>=0.1.65", may_change_python=True), Indexes({"jaxlib >=0.1.65,0.1.*"}, wheels={"0.4.6": "cp38"}), {"lines": ["jaxlib>=0.1.65", "jaxlib=0.1.75", "python=3.9"], "python": PYTHONS[2], "day": LATER}),
+    (dates.ignore_date_for_some, no_solution(too_new=("jaxlib",)), asking("jaxlib>=0.1.65"), Indexes(wheels={"0.4.6": "cp38"}), {"any_day": {"jaxlib"}}),
+    (dates.ignore_date_for_some, no_solution(too_new=("timm",)), asking("timm", inferred={"timm": True}), Indexes(), {"any_day": {"timm"}}),
+    (imports.add_package, objection(Trouble.LACKS_PACKAGE, "six", wanted=(added("six"),)), asking("app"), Indexes(), {"lines": ["app", "six"]}),
+    (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "numpy", wanted=(LIMIT,)), asking("numpy"), Indexes(), {"limits": ["numpy<2"]}),
+    (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "six", wanted=(STEP,)), asking("six"), Indexes(), {"limits": ["six==2"], "any_day": {"six"}}),
+    (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "six", wanted=(STEP,), day=LATER), asking("six"), Indexes(), {"limits": ["six==2"], "day": date(2022, 7, 1)}),
+    (imports.take_other_python, objection(Trouble.OTHER_PYTHON, "six", wanted=(added("six", "<=1"),)), asking("six"), Indexes({"six==1 3.7 wheel"}), {"limits": ["six<=1"], "python": PYTHONS[0], "lines": ["six", "python=3.7"]}),
+    (imports.take_other_python, objection(Trouble.OTHER_PYTHON, "python", wanted=(added("python", "<3.8"),)), asking("six"), Indexes(), {"python": PYTHONS[0], "lines": ["six", "python=3.7"]}),
+    (imports.leave_out_dependency, objection(Trouble.IN_THE_WAY, "six"), asking("app"), Indexes(), {"left_out": {"six"}}),
+    (imports.allow_later_dependencies, no_solution(text="six==2 needs leaf", too_new=("leaf",)), asking("six", limits=(STEP,), for_imports=(STEP,)), Indexes(), {"any_day": {"leaf"}}),
+    (imports.leave_out_inferred, no_solution(absent=("six",)), asking("app", "six", inferred={"six": False}), Indexes(), {"lines": ["app"]}),
+    (imports.leave_to_other_package, objection(Trouble.SAME_MODULE, "pillow", "pillow-simd"), asking("app", "pillow"), Indexes(), {"lines": ["app"]}),
     (limits.let_pins_win, no_solution(wanted=(added("six", "<1"),)), asking("app", "six==1", day=date(2019, 1, 1)), Indexes(), {"overrides": ["six==1"]}),
     (pythons.change_python, no_solution("cv", bounds="==4"), asking("cv==4", may_change_python=True), Indexes({"cv==4 3.7"}), {"python": PYTHONS[0], "lines": ["cv==4", "python=3.7"]}),
     (builds.take_a_later_upload, not_built("cv", bounds="==4"), asking("cv"), Indexes({"cv==4 3.8 wheel"}), {"any_day": {"cv"}, "limits": ["cv==4"]}),
@@ -154,7 +185,7 @@ REPAIRED = [
 REFUSED = {
     "a date that was given": (no_solution(too_new=("six",)), asking("app", is_day_given=True), Indexes()),
     "a hashed pre-release": (no_solution(absent=("six",)), asking(f"six==2.0rc1{HASH}"), Indexes()),
-    "another release of that name": (no_solution(absent=("pkg-resources",)), asking("pkg-resources==1"), Indexes()),
+    "a package that an entry point needs": (no_solution(absent=("six",)), asking("six", inferred={"six": True}), Indexes()),
     "a conflict after pip 20.3": (no_solution(wanted=(added("six", "<1"),)), asking("app", "six==1"), Indexes()),
     "a Python that was given": (no_solution("cv", bounds="==4"), asking("cv==4"), Indexes({"cv==4 3.7"})),
     "a build that chooses CUDA": (unsolved(absent=("pytorch",)), asking(by_conda=["pytorch=1.10=py39_cu113"]), Indexes()),
@@ -186,7 +217,7 @@ def test_each_repair_has_a_row():
 
 def test_each_objection_has_a_repair():
     objections = {trouble for trouble in Trouble if objection(trouble).is_objection}
-    assert objections == set(registry.OF_OBJECTIONS)
+    assert objections - {Trouble.MADE_WORSE} == set(registry.OF_OBJECTIONS)  # the loop undoes that
 
 
 @pytest.mark.parametrize("case", REFUSED)

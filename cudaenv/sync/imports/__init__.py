@@ -1,0 +1,1 @@
+"""Whether the project's own imports work in its environment, and what would mend them."""
