@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import downloads, measure, pairs, scale, start_up
+from benchmarks import downloads, measure, pairs, reading_code, scale, start_up
 from benchmarks.measure import Pair
 from benchmarks.start_hook import start_hook
 from tests.support import material
@@ -79,6 +79,9 @@ def _lines(root: Path, asked: list[str], ratio_by_peer: dict[str, float]) -> Ite
     if "start_up" in asked:
         yield "\nWhere the time goes, in ms:\n"
         yield from start_up.rows(Machine(root / "start_up"))
+    if "reading_code" in asked:
+        yield "\nReading a project's code, beside parsing the same files:\n"
+        yield from reading_code.rows(Machine(root / "reading_code"))
     if "scale" in asked:
         yield f"\n{scale.large_archive(Machine(root / 'large'))}\n"
         yield "| Command | Usual | Ten times | Growth | File calls | At ten times | Memory |"
@@ -100,7 +103,7 @@ def _write(page: Path, lines: list[str]) -> None:
 
 def main() -> None:
     compileall.compile_dir(REPOSITORY / "cudaenv", quiet=1)  # as pip does when it installs
-    asked = sys.argv[1:] or [*GROUPS, "start_up", "scale"]
+    asked = sys.argv[1:] or [*GROUPS, "start_up", "reading_code", "scale"]
     lines: list[str] = []
     ratio_by_peer: dict[str, float] = {}
     with tempfile.TemporaryDirectory(dir=material.CACHE) as root:

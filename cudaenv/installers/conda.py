@@ -5,9 +5,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timezone
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from cudaenv.environments import conda_calls, conda_meta, conda_secrets
 from cudaenv.environments.conda_calls import Conda
@@ -22,13 +21,13 @@ from cudaenv.installers import (
     running,
 )
 from cudaenv.installers.conda_channels import Channels
+from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import CondaEntry, Resolution
 from cudaenv.system import masking
 from cudaenv.system.console import Console
-from cudaenv.versions import Version
 
 CUDA_VARIABLE = "CONDA_OVERRIDE_CUDA"
 _ALWAYS = {
@@ -42,14 +41,7 @@ _FOR_EXACT_BUILDS = {
 _FROM_THE_SAME_LISTS = _FOR_EXACT_BUILDS | dict.fromkeys(
     ("CONDA_USE_INDEX_CACHE", "MAMBA_USE_INDEX_CACHE"), "true"
 )
-_LAST_SECOND = 1 << 33
 _STATED_HASH = re.compile(r"(?:#|sha256[=:]|md5=)['\"]?([0-9a-f]{64}|[0-9a-f]{32})\b")
-
-
-class InChannel(NamedTuple):
-    version: str
-    day: date
-    python: Version | None
 
 
 @dataclass(frozen=True)
@@ -79,17 +71,19 @@ class CondaInstaller:
             replace(e, channel=channels.label(e.channel)) for e in entries if e.name not in unneeded
         )
 
-    def find(self, request: PackageRequest, *specs: str) -> InChannel | None:
-        """The package that conda would take for the first of these specs."""
-        with suppress(NotAsAskedError):
-            records = self._solve([*Channels(request, self.program).options(), *specs], {})
-            by_name = {record["name"]: record for record in records}
-            found, python = by_name[conda_python.name_in(specs[0])], by_name.get("python", {})
-            seconds = found.get("timestamp", 0)
-            seconds //= 1000 if seconds > _LAST_SECOND else 1  # the channels give milliseconds
-            day = datetime.fromtimestamp(seconds, timezone.utc).date()
-            return InChannel(found["version"], day, Version.find(python.get("version", "")))
-        return None
+    def search(self, request: PackageRequest, name: str) -> list[InChannel]:
+        """Each build of a Python package that the channels have."""
+        program = self.program
+        options = Channels(request, program).options()
+        with (
+            suppress(InstallerError),  # as when there is none
+            program.alone_in_cache(self.console.report),
+            conda_secrets.in_private_files([*options, "--json", name]) as (public, private),
+        ):
+            command = [program.program, "search", *public]
+            said = running.run(f"{program.name} search", command, self.folder, os.environ | private)
+            return list(conda_records.found_by_search(conda_calls.json_in(said), name))
+        return []
 
     def locate(self, request: PackageRequest, locked: Resolution) -> Resolution:
         """Finds a lock's packages in this user's channels, and checks their hashes."""

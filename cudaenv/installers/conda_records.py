@@ -3,11 +3,12 @@
 import glob
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date, datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from cudaenv.environments import conda_meta
@@ -15,6 +16,7 @@ from cudaenv.environments.conda_meta import CondaPackage
 from cudaenv.installers import conda_channels
 from cudaenv.projects.lock.resolution import CondaEntry
 from cudaenv.system import files
+from cudaenv.versions import Version
 
 Record = dict[str, Any]
 
@@ -65,3 +67,20 @@ def _places(record: Record, caches: Sequence[Path]) -> Iterator[Path]:
     inner = glob.escape(f"{path}/{record.get('subdir') or record.get('platform')}/{stem}")
     for cache in caches:
         yield from (*cache.glob(f"http*/*{inner}"), *cache.glob(f"file{inner}"), cache / stem)
+
+
+class InChannel(NamedTuple):
+    version: str
+    day: date
+    python: Version
+
+
+def found_by_search(answer: Mapping[str, Any], name: str) -> Iterator[InChannel]:
+    """conda gives milliseconds under the package's name, and mamba seconds under `result`."""
+    for record in answer.get(name) or answer.get("result", {}).get("pkgs", ()):
+        python, stamp = re.search(r"py(\d)(\d+)", record["build"]), record.get("timestamp")
+        if python and stamp and record["name"] == name:
+            when = datetime.fromtimestamp(stamp / (1000 if name in answer else 1), timezone.utc)
+            yield InChannel(
+                record["version"], when.date(), Version(tuple(map(int, python.groups())))
+            )

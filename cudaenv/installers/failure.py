@@ -53,6 +53,7 @@ class Failure:
     bounds: str = ""  # the versions of the first of them, such as ==1.2
     absent: tuple[str, ...] = ()  # no channel or index has them as they are asked for
     too_new: tuple[str, ...] = ()  # the date has hidden the releases that would do
+    yanked: tuple[str, ...] = ()  # their makers have withdrawn the releases that would do
     undated: tuple[str, ...] = ()
     wanted: tuple[Requirement, ...] = ()  # what would mend it, or what other packages ask for
     unreachable: str = ""  # an address

@@ -21,6 +21,7 @@ _WRONG_PYTHON = re.compile(
 _ABSENT = re.compile(
     rf"({_NAME}) was not found in the|there is no version of ({_NAME})(?:\[\S*\])?=="
 )
+_YANKED = re.compile(rf"({_NAME})(?:[<>=!~]\S*)? (?:was|were) yanked")
 _DEPENDS = re.compile(
     rf"depends? on ({_NAME})(?:\[\S*\]|\{{[^}}]*\}})?([<>=!~][<>=!~\w.,*+]*[\w*])"
 )
@@ -78,6 +79,7 @@ def read(output: str) -> Failure:
         bounds,
         absent=tuple(one or other for one, other in _ABSENT.findall(reason)),
         too_new=tuple(name for name, rest in filtered if "published at" in rest),
+        yanked=tuple(dict.fromkeys(_YANKED.findall(reason))),
         undated=tuple(name for name, rest in filtered if "published at" not in rest),
         wanted=tuple(_required(reason)),
         unreachable=address[1] if address else "",

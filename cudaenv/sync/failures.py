@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cudaenv.catalog import conda_substitutes, framework_wheels
+from cudaenv.catalog import conda_substitutes, framework_wheels, release_dates
 from cudaenv.errors import CudaenvError
 from cudaenv.installers import torch_index, uv_messages
 from cudaenv.installers.conda_channels import Channels
@@ -20,6 +20,7 @@ from cudaenv.sync.repairs import pythons
 from cudaenv.sync.repairs.base import LookUp
 from cudaenv.sync.toolbox import Toolbox
 from cudaenv.system import masking
+from cudaenv.versions import Version
 
 _SHOWN_LINES = 24  # of an installer's output
 _SHOWN_CAUSES = 8
@@ -169,6 +170,12 @@ def _where_to_get(name: str, request: PackageRequest) -> str:
         return f"Only PyTorch's index has +{flavour}, and torch-mirror is none. Remove +{flavour}."
     if index and not any(flavour in each.url for each in request.indexes):
         return f"The +{flavour} builds have an index of their own. Add: --extra-index-url {index}"
+    known = release_dates.releases_of(name)
+    pins = (Version.find(line.bounds) for line in request.stated(name) if line.is_exact)
+    if known and any(pin and pin < known[-1].version for pin in pins):
+        return (
+            f"The index no longer has that release. Write its oldest: {name}=={known[-1].version}"
+        )
     return f"Check the name and the version of {name}, or add the index that has it."
 
 

@@ -158,6 +158,7 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
     masking.note_indexes(map(os.path.expandvars, places))
     _check_settings(project)
     date = project_date.given(project, given.as_of) or _date(project, lock, options)
+    project = completion.without_outdated(project, date.day)
     python = project_python.given(project, options.python or None)
     had = lock.packages.python if lock and lock.packages else None
     keeps_python = had is not None and (given.locked or project_python.suits_code(project, had))

@@ -11,7 +11,7 @@ from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index
 from cudaenv.installers import conda, conda_python, pylock, uv
 from cudaenv.installers.base import Solution
-from cudaenv.installers.conda import InChannel
+from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure, NotAsAskedError
 from cudaenv.installers.pip import Pip
 from cudaenv.installers.pip_tools import PipTools
@@ -131,8 +131,8 @@ class IndexLookUp:
             index.begin()
             return [release for release in index.releases(name) if release.url]
 
-    def in_conda(self, *specs: str) -> InChannel | None:
-        return self.box.conda.find(self.request, *specs)
+    def in_conda(self, name: str) -> Sequence[InChannel]:
+        return self.box.conda.search(self.request, name)
 
     @property
     def _uv(self) -> Uv:

@@ -16,6 +16,7 @@ from cudaenv.versions import Version
 
 # One lost name may be in a function that nobody calls. Several show the code's generation.
 _NAMES_OF_A_GENERATION = 3
+_FIRST_WITH_DATES = Version((3, 6))
 
 
 def _on_python(line: Line, bounds: str) -> Requirement:
@@ -54,17 +55,19 @@ def with_python_limits(project: Project) -> Project:
 
 
 def _of_readme(project: Project) -> Iterator[Requirement]:
-    for mention in project.mentions:
-        said = mention.requirement
-        if said.name == PYTHON and said.bounds and mention.passage.is_for_main_install:
-            pin = ranges.PackageLines((said,)).pin
-            bounds = f"=={pin.series}.*" if pin and len(pin.parts) > 1 else said.bounds
+    said = [m for m in project.mentions if m.requirement.name == PYTHON and m.requirement.bounds]
+    said = [mention for mention in said if mention.passage.is_for_main_install]
+    # Of those on one line, as in "Python 2.7 or Python 3.6", Python 3 is taken.
+    on_line = [m for m in said if m.requirement.line.number == said[0].requirement.line.number]
+    for mention in sorted(on_line, key=lambda m: m.requirement.bounds.startswith("==2"))[:1]:
+        bounds, pin = mention.requirement.bounds, ranges.PackageLines((mention.requirement,)).pin
+        if pin and len(pin.parts) > 1:
             # What runs on 3.5 runs on 3.6, for which packages can be chosen by date.
-            is_old_3 = pin and pin.major == 3 and pin.below(Version((3, 6)))
-            yield _on_python(
-                said.line, "==3.6.*" if is_old_3 and mention.said is Said.IN_PROSE else bounds
+            is_old_3 = (
+                pin.major == 3 and pin.below(_FIRST_WITH_DATES) and mention.said is Said.IN_PROSE
             )
-            return
+            bounds = f"=={_FIRST_WITH_DATES if is_old_3 else pin.series}.*"
+        yield _on_python(mention.requirement.line, bounds)
 
 
 def with_package_limits(project: Project) -> Project:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 
 from cudaenv.errors import UsageError
-from cudaenv.projects import as_meant, source_packages
+from cudaenv.packages.frameworks import registry
+from cudaenv.projects import as_meant, ranges, source_packages
 from cudaenv.projects.code import entry_points, project_code
 from cudaenv.projects.code.entry_points import EntryPoint
 from cudaenv.projects.code.tree import Tree
@@ -13,6 +15,9 @@ from cudaenv.projects.infer import code_limits
 from cudaenv.projects.infer.unlisted import Unlisted
 from cudaenv.projects.project import Project
 from cudaenv.projects.readme import commands, mentions, pages
+from cudaenv.projects.requirement import Requirement
+
+_OUTDATED_AFTER = timedelta(days=3 * 365)
 
 
 def completed(stated: Project, entries: Sequence[str], infers: bool) -> Project:
@@ -32,6 +37,26 @@ def completed(stated: Project, entries: Sequence[str], infers: bool) -> Project:
     if not project.pip.hashed:
         project = _with_packages(project, Unlisted(project, tree))
     return code_limits.with_package_limits(project)
+
+
+def without_outdated(project: Project, day: date | None) -> Project:
+    """A README that names a framework of years before the package files was not kept up."""
+    listed = {line.name for line in project.stated.dependencies}
+
+    def is_outdated(limit: Requirement) -> bool:
+        is_of_readme = any(limit.line.path == each.passage.line.path for each in project.mentions)
+        releases = ranges.PackageLines((limit,)).dated_releases()
+        is_old = day and releases and releases[0].day < day - _OUTDATED_AFTER
+        return bool(
+            is_of_readme
+            and is_old
+            and limit.name in listed
+            and registry.for_requirement(limit.name)
+        )
+
+    return replace(
+        project, inferred_limits=[r for r in project.inferred_limits if not is_outdated(r)]
+    )
 
 
 def _named(entries: Sequence[str], project: Project, tree: Tree) -> list[EntryPoint]:

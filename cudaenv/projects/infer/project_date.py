@@ -23,6 +23,7 @@ _log = logging.getLogger(__name__)
 AFTER_A_RELEASE = timedelta(days=30)
 # Most packages have wheels for a new Python only after some months.
 TIME_FOR_WHEELS = timedelta(days=365)
+_IN_USE = timedelta(days=365)
 _FIRST_WHEELS = timedelta(days=120)
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ][\d:.+Z-]*)?", re.ASCII)
 _FIRST_YEAR = 2010
@@ -97,6 +98,11 @@ def work_out(project: Project) -> ProjectDate:
 def _of_code(project: Project) -> ProjectDate | None:
     paths = [path for path in project.code.files if path.is_relative_to(project.folder)]
     day = git_history.last_change(project.folder, paths)
+    named = _newest_pin(project)
+    # A small change to old code does not show that its authors took new packages.
+    if day and named and day > named.day + _IN_USE:
+        reason = f"that is a year after the release that this line needs: {named.line}"
+        return ProjectDate(named.day + _IN_USE, reason)
     return ProjectDate(day, "the code was last changed on that day") if day else None
 
 
@@ -166,6 +172,11 @@ def _newer_than_the_catalog(project: Project) -> Iterator[StatedDay]:
 
 
 def _from_pins(project: Project) -> ProjectDate | None:
+    pin = _newest_pin(project)
+    return pin and _after_release(pin)
+
+
+def _newest_pin(project: Project) -> StatedDay | None:
     """A framework's upper limit counts as a pin. A lower limit says nothing of a project's age."""
     pins = []
     for package in _dated_packages(project):
@@ -173,4 +184,4 @@ def _from_pins(project: Project) -> ProjectDate | None:
         is_limited = package.pin or (is_framework and not package.is_open)
         if is_limited and (allowed := package.dated_releases()):
             pins.append(StatedDay(package.lines[0], allowed[0].day))
-    return _after_release(max(pins, key=lambda pin: pin.day)) if pins else None
+    return max(pins, key=lambda pin: pin.day, default=None)

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from cudaenv.catalog import import_names, release_dates, source_builds, standard_library
+from cudaenv.catalog import (
+    conda_substitutes,
+    import_names,
+    release_dates,
+    source_builds,
+    standard_library,
+)
 from cudaenv.catalog.import_names import ModulePackage
 from cudaenv.catalog.source_builds import BuiltWhen
 from cudaenv.names import normalised
@@ -121,7 +127,10 @@ class Unlisted:
             )
         if weight is None and self._is_second_framework(requirement.name):
             return False
-        return weight is not None or mention.passage.is_setup or not has_files
+        if weight is not None or mention.passage.is_setup:
+            return True
+        beside = (m.requirement.name for m in self._for_install if m.passage == mention.passage)
+        return not has_files and (not self._imports or any(map(self._weight, beside)))
 
     def _is_second_framework(self, package: str) -> bool:
         needed = (
@@ -145,18 +154,19 @@ class Unlisted:
     def _is_costly(self, row: ModulePackage) -> bool:
         """Too much so for a side script."""
         packages = filter(None, (row.package, import_names.package_with(row.needs)))
-        return bool(source_builds.named(row.package)) or any(
-            map(self._is_second_framework, packages)
+        is_built = (
+            source_builds.named(row.package) or conda_substitutes.of_package(row.package).builds_on
         )
+        return bool(is_built) or any(map(self._is_second_framework, packages))
 
     def _taken_for_granted(self, taken: list[str]) -> Iterator[Inferred]:
-        """Keras runs on any framework, so it gets TensorFlow only where there is none."""
+        """No second framework is added, since Keras and others run on several."""
         for use in (use for use in self._imports if use.weight is Weight.NEEDED):
             row = import_names.of_module(use.name)
             while row and (row := import_names.of_module(row.needs)):
                 others = set(map(_framework_of, taken)) - {None, _framework_of(row.package)}
                 is_there = any(map(row.is_given_by, taken))
-                if not is_there and not (use.top == "keras" and others):
+                if not is_there and not others:
                     taken.append(row.package)
                     yield Inferred(_for_import(row.package, use.line), True)
 

@@ -20,6 +20,7 @@ MOST_SCRIPTS = 30
 _MOST_LINES = 500  # of a block or a script
 _LONGEST_COMMAND = 5000
 _PROMPT = re.compile(r"^\s*(?:(?:\(\S+\) ?)?(?:[\w@:~/.-]*\$|[>%]) +|[!%$](?=pip|python|conda))?")
+_COMMENT = re.compile(r"(?:^|\s)#|(?<=\w) +\((?=[A-Za-z][^()]*\) *$)|$")
 _INLINE_CODE = re.compile(r"`+([^`]+)`+|<code>([^<]+)</code>")
 _BARE_COMMAND = re.compile(
     r"(?:[-*] +|\$ )?((?:pip3? install|conda (?:install|create)|python3?|(?:ba)?sh|torchrun) [^`]*)"
@@ -70,7 +71,7 @@ class _Shell:
     def _block(self, passage: Passage) -> Iterator[Command]:
         lead = passage.lead
         for line in _joined_lines(passage.line):
-            code, comment = re.split(r"(?:^|\s)#|$", _PROMPT.sub("", line.text), maxsplit=1)
+            code, comment = _COMMENT.split(_PROMPT.sub("", line.text), maxsplit=1)
             if not code.strip():
                 lead = f"{passage.lead} {comment}" if comment else passage.lead
                 continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cudaenv.catalog import import_names, package_names
+from cudaenv.catalog import conda_substitutes, import_names, package_names
 from cudaenv.errors import FormatError
 from cudaenv.names import normalised
 from cudaenv.projects.readme import pages
@@ -17,8 +17,9 @@ from cudaenv.projects.syntax import addresses, install_commands, matchspec, mean
 from cudaenv.projects.syntax.install_commands import Installer
 
 PYTHON = "python"
-_TOOLS = ("pip", "wheel", "setuptools", "virtualenv", "uv", "poetry", "pipx", "conda", "mamba")
+_TOOL = re.compile(r"pipx?|wheel|setuptools.*|virtualenv|uv|poetry|conda|mamba|pre-commit")
 _FOR_OTHER_HARDWARE = re.compile(r"cpuonly|[/+\[_-](cpu|rocm|tpu|xpu|macos|metal|directml)")
+_WORDS_OF_AN_ITEM = 4  # in a list of versions
 _SPELT = {"tf": "tensorflow", "opencv": "opencv-python", "hydra": "hydra-core", "py": PYTHON}
 _NUMBER = r"\d{1,4}\.(?:\d{1,3}|x)(?:\.(?:\d{1,3}|x|\*)){0,2}(?![\d%])"
 _STATEMENT = re.compile(
@@ -68,7 +69,7 @@ def _in_command(command: Command) -> Iterator[Mention]:
         is_package = (not flag or flag in ("-e", "--editable")) and "$" not in value.text
         line = replace(passage.line, text=value.text.rstrip(","), written=passage.line.text)
         found = (_for_pip if by_pip else _for_conda)(line) if is_package else None
-        if found and found.name not in _TOOLS:
+        if found and not _TOOL.fullmatch(found.name):
             yield Mention(found, Said.BY_PIP if by_pip else Said.BY_CONDA, passage)
 
 
@@ -94,7 +95,8 @@ def _for_conda(line: Line) -> Requirement | None:
         return None
     bounds = matchspec.bounds_for_pip(found) or ""
     meant = import_names.meant_by(normalised(found.name))
-    if meant or import_names.of_package(normalised(found.name)) or found.name == PYTHON:
+    is_for_pip = meant or import_names.of_package(normalised(found.name)) or found.name == PYTHON
+    if is_for_pip and not conda_substitutes.of_package(found.name).builds_on:
         return _for_pip(replace(line, text=found.name + bounds))
     if package_names.conda_name(found.name) or "/" in found.name:
         return None  # the framework's package or the binding brings CUDA
@@ -109,11 +111,13 @@ def _in_prose(passage: Passage) -> Iterator[Mention]:
         words = pages.plain(text) if re.search(r"\d\.[\dx]", text) else ""
         if re.search(r"(pip3?|conda|mamba) (install|create)|\.py\b", words):
             continue
-        is_listed = passage.is_setup and (passage.headings or len(words.split()) <= 6)
+        count = len(words.split())
+        is_listed = (passage.is_setup and passage.headings) or count <= _WORDS_OF_AN_ITEM
         for clause in _CLAUSE_END.split(words):
             if (is_listed or _RECOMMENDS.search(clause)) and not _WARNS.search(clause):
                 line = Line(passage.line.path, number, "", written=words)
-                here = passage if passage.is_code else passage._replace(lead="")
+                # A paragraph's other sentences are about other things.
+                here = passage._replace(lead=words if count <= 3 * _WORDS_OF_AN_ITEM else clause)
                 for found in filter(None, (_stated(m, line) for m in _STATEMENT.finditer(clause))):
                     yield Mention(found, Said.IN_PROSE, here)
 

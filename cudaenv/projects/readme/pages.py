@@ -28,7 +28,7 @@ _SETUP = re.compile(
 _OPTIONAL = re.compile(
     r"(?i)optional|if you (want|wish|would like|also|encounter|get|see|run into)|troubleshoot|faq"
     r"|contribut|develop(ment|ers?)|for dev|documentation|known issues|\bnews\b|updates\b"
-    r"|change.?log|docker|colab"
+    r"|change.?log|only (for|if|when|need|requ)(?!.*(gpu|cuda|linux))|docker|colab"
 )
 _OTHER_MACHINE = re.compile(
     r"(?i)mac.?os|\bmac\b|osx|apple|windows|rocm|\bamd\b|\b[ctxn]pus?\b|jetson"

@@ -14,7 +14,7 @@ from cudaenv.doctor.explain import conflict_finding
 from cudaenv.environments.base import Environment
 from cudaenv.projects.code import own_modules
 from cudaenv.projects.code.project_code import Use, Weight
-from cudaenv.projects.code.tree import Tree
+from cudaenv.projects.code.tree import Tree, entries_in
 from cudaenv.projects.infer import project_python, unlisted
 from cudaenv.projects.project import Project
 from cudaenv.projects.requirement import Line, Requirement
@@ -83,7 +83,7 @@ def _how_to_get(module: Path, place: str) -> str:
             f"{place} is empty. If it is a git submodule: git submodule update --init --recursive"
         )
     for suffix, tool in _BUILT_FROM.items():
-        if os.path.isfile(f"{str(module).removesuffix('_pb2')}{suffix}"):
+        if any(entry.name.endswith(suffix) for entry in entries_in(module.parent)):
             return f"It is built with {tool}. Build it as the README says, and sync again."
     return "See whether the README says how to build, write or download it, and sync again."
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index
-from cudaenv.installers.conda import InChannel
+from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest
 from cudaenv.versions import Version
@@ -29,8 +29,7 @@ class LookUp(Protocol):
     def releases(self, name: str) -> Sequence[Release]:
         """Those of the user's own indexes, oldest first."""
 
-    def in_conda(self, *specs: str) -> InChannel | None:
-        """The package that conda would take for the first of these."""
+    def in_conda(self, name: str) -> Sequence[InChannel]: ...
 
 
 class Repaired(NamedTuple):

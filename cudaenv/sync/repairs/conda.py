@@ -1,10 +1,13 @@
 """Where conda finds no solution, or one that does not fit pip's lines or the GPU."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 
 from cudaenv.catalog import conda_substitutes, import_names
 from cudaenv.installers import conda_channels
+from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest, key_of, missing_for_pip
 from cudaenv.projects import ranges
@@ -12,6 +15,7 @@ from cudaenv.projects.requirement import Line, Requirement, added
 from cudaenv.projects.syntax import matchspec, pip_lines
 from cudaenv.sync.repairs import dates, pythons
 from cudaenv.sync.repairs.base import LookUp, Repaired
+from cudaenv.versions import Version
 
 _NAMES_ITS_FILE = re.compile(r"\b(md5|sha256|url|channel)=|\.(conda|tar\.bz2)(#|$)")
 _CHOOSES_VARIANT = re.compile(r"cuda|cu\d|gpu|cpu|rocm|\*")
@@ -141,14 +145,13 @@ def take_deleted_release(
 ) -> Repaired | None:
     """conda-forge keeps releases that pip's index has deleted."""
     for name in filter(import_names.is_listed, (*failure.absent, *failure.too_new)):
-        floor, key = dates.floor_of(name, request), f"deleted {name}"
-        if not floor or key in request.settled or not dates.is_deleted(name, request, look_up):
+        key = f"deleted {name}"
+        if key in request.settled or not (
+            failure.python and dates.is_deleted(name, failure.python, request, look_up)
+        ):
             continue
-        bounds = [line.bounds for line in request.stated(name) if line.bounds]
-        spec = f"{name} {','.join([*bounds, f'{floor.series}.*'])}"
-        found = look_up.in_conda(spec, f"python={failure.python}")
-        found = found or (look_up.in_conda(spec) if request.may_change_python else None)
-        if found is None or found.python is None:
+        found = _of_the_time(look_up.in_conda(name), name, request, failure.python)
+        if found is None:
             continue
         reason = f"the index no longer has the releases of {request.stated(name)[0].line}"
         request = request.requiring(added(name, f"={found.version}", reason, by_conda=True))
@@ -157,12 +160,29 @@ def take_deleted_release(
         if request.day and found.day > request.day and not request.is_day_given:
             request = replace(request, day=found.day)
             reasons.append(f"So the date moves to {found.day}, when that came out.")
-        if found.python.series != failure.python:
-            why = f"conda has {name} {found.version} for Python {found.python.series}"
-            request, said = pythons.changed(request, found.python.series, why, failure.python)
+        if found.python != failure.python:
+            why = f"conda has {name} {found.version} for Python {found.python}"
+            request, said = pythons.changed(request, found.python, why, failure.python)
             reasons.append(said)
         return Repaired(request, "\n".join(reasons))
     return None
+
+
+def _of_the_time(
+    builds: Sequence[InChannel], name: str, request: PackageRequest, python: Version | None
+) -> InChannel | None:
+    """The last one up to the date, or else the first after it."""
+    day = request.day or date.today()
+    pythons = request.pythons if request.may_change_python else (python,)
+    fitting = [
+        build
+        for build in builds
+        if build.python in pythons
+        and all(ranges.allows(r, build.version) for r in request.stated(name))
+        and (not request.day or build.day - day < dates.ANOTHER_TIME)
+    ]
+    own = [build for build in fitting if build.python == python] or fitting
+    return min(own, key=lambda build: (build.day > day, abs(build.day - day)), default=None)
 
 
 def take_gpu_build(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
+
+from packaging.version import Version as PipVersion
 
 from cudaenv.catalog import release_dates
+from cudaenv.conflicts import search
 from cudaenv.errors import CudaenvError
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest
@@ -15,6 +18,7 @@ from cudaenv.projects.requirement import Requirement, added
 from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
 
+ANOTHER_TIME = timedelta(days=2 * 365)
 _MOST_UNDATED = 6  # with more, the main index is taken to have no upload times at all
 
 
@@ -56,30 +60,47 @@ def ignore_date_for_undated(
     return Repaired(request.limited(limits), reason)
 
 
-def is_deleted(name: str, request: PackageRequest, look_up: LookUp) -> bool:
-    """Whether the index has lost the years that a line such as jaxlib>=0.1.65 was written for."""
-    floor = floor_of(name, request)
-    listed = look_up.releases(name) if floor else []
-    # The first that is left may be an old release that was uploaded again.
-    is_gone = bool(floor and listed) and all(Version(r.version.release) != floor for r in listed)
-    return floor is not None and is_gone and Version(listed[0].version.release) > floor
+def take_yanked_release(
+    failure: Failure, request: PackageRequest, look_up: LookUp
+) -> Repaired | None:
+    """It was the release of that time, as torchvision 0.2 was. An installer takes it if pinned."""
+    for name in failure.yanked:
+        lines = [line for line in (*request.all_pip, *request.pip_limits) if line.name == name]
+        allowed = [
+            r
+            for r in look_up.releases(name)
+            if all(ranges.allows(x, str(r.version)) for x in lines)
+        ]
+        if found := search.at_day(allowed, request.day):
+            pin = added(name, f"=={found.version}", "the date gives that release")
+            reason = f"Taking {pin.text}: it is the release of {request.day}, and was yanked later"
+            return Repaired(request.limited([pin]), reason)
+    return None
 
 
-def floor_of(name: str, request: PackageRequest) -> Version | None:
-    bounds = ",".join(line.bounds for line in request.stated(name))
-    return max(
-        map(Version.from_text, re.findall(r"[>=~]=(\d+\.\d+(?:\.\d+)*)", bounds)), default=None
+def is_deleted(name: str, python: Version, request: PackageRequest, look_up: LookUp) -> bool:
+    """Whether the index has lost the releases that a line such as jaxlib>=0.1.65 was written for.
+
+    It then has none that is as low, or its lowest was uploaded years after the date.
+    """
+    lines = request.stated(name)
+    listed = look_up.releases(name) if lines else []
+    floors = re.findall(r"[>=~]=(\d+\.\d+(?:\.\d+)*)", ",".join(line.bounds for line in lines))
+    if listed and floors and listed[0].version > max(map(PipVersion, floors)):
+        return True
+    first = (
+        look_up.first_day(name, python) if listed and not any(r.is_exact for r in lines) else None
     )
+    return bool(first and request.day and first > request.day + ANOTHER_TIME)
 
 
 def move_date(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
     """A project is not older than a release that it asks for."""
     for name in failure.too_new if failure.python and request.day else ():
-        stated = request.stated(name)
-        if (name in request.inferred and not release_dates.has_dates(name)) or is_deleted(
-            name, request, look_up
-        ):
-            continue
+        stated, python = request.stated(name), failure.python
+        is_minor = name in request.inferred and not release_dates.has_dates(name)
+        if is_minor or (python and is_deleted(name, python, request, look_up)):
+            continue  # one such package does not move the date of all others
         text = name + ",".join(line.bounds for line in stated if line.bounds)
         first = look_up.first_day(text, failure.python) if stated and failure.python else None
         if first is None or request.day is None or first <= request.day:

@@ -5,6 +5,7 @@ from datetime import date
 
 from cudaenv.catalog import release_dates
 from cudaenv.conflicts import search
+from cudaenv.conflicts.index_pages import Release
 from cudaenv.installers.failure import Failure, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects import ranges
@@ -14,7 +15,7 @@ from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
 
 _MOST_CHANGES = 2
-_NEAR_PYTHONS = 5
+_NEAR_PYTHONS = _NEAR_RELEASES = 5
 
 
 def by_distance(request: PackageRequest, now: Version | None) -> list[Version]:
@@ -62,7 +63,11 @@ def take_wheels(failure: Failure, request: PackageRequest, look_up: LookUp) -> R
         return None
     releases = look_up.releases(name)
     own = next((r for r in releases if f"=={r.version}" == failure.bounds), None)
-    if own is None or now is None or not own.is_compiled:
+    if own is None or now is None:
+        return None
+    if not any(
+        release.is_compiled for release in releases[: releases.index(own) + 1][-_NEAR_RELEASES:]
+    ):
         return None
     lacks = f"{name}{failure.bounds} has no wheel for Python {now}"
     if own.has_wheel_for(now):  # it was uploaded after the date
@@ -76,7 +81,10 @@ def take_wheels(failure: Failure, request: PackageRequest, look_up: LookUp) -> R
     lines = [r for r in (*request.all_pip, *request.pip_limits) if r.name == name]
     allowed = [r for r in releases if all(ranges.allows(line, str(r.version)) for line in lines)]
     near = search.by_distance(allowed, own.version)
-    other = next((release for release in near if release.has_wheel_for(now)), None)
+    other = next(
+        (release for release in near if release.has_wheel_for(now) and _are_near(release, own)),
+        None,
+    )
     if other is None or (other.version > own.version and request.is_day_given):
         return None
     request = _at_any_day(request.without_kept(name), name, f"=={other.version}")
@@ -86,6 +94,10 @@ def take_wheels(failure: Failure, request: PackageRequest, look_up: LookUp) -> R
 def _at_any_day(request: PackageRequest, name: str, bounds: str) -> PackageRequest:
     request = request.limited([added(name, bounds, "that release has a wheel")])
     return replace(request, any_day=request.any_day | {name})
+
+
+def _are_near(one: Release, other: Release) -> bool:
+    return not (one.day and other.day) or abs(one.day - other.day) < dates.ANOTHER_TIME
 
 
 def _is_out(python: Version, day: date | None) -> bool:

@@ -27,6 +27,7 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
     (Stage.UV, Trouble.NO_SOLUTION): (
         indexes.look_in_own_index,
         dates.ignore_date_for_undated,
+        dates.take_yanked_release,
         imports.allow_later_dependencies,
         limits.give_up_a_limit,
         indexes.leave_own_index,

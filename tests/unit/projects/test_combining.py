@@ -1,12 +1,12 @@
 """Which file is the main one, and what the others add."""
-# ruff: noqa: E501 (one case a line)
+
 
 import os
 
 import pytest
 
 from cudaenv.errors import CudaenvError
-from tests.support.projects import cuda_of, make, plan_of
+from tests.support.projects import cuda_of, plan_of
 
 CONDA = "dependencies: [python=3.9]"
 WINDOWS = "dependencies: [vs2015_runtime=14]"

@@ -52,6 +52,8 @@ def test_what_is_imported_and_not_listed(tmp_path, listed, code, expected):
         ("## Requirements\n- Python 3.6\n- TensorFlow 1.6, **Keras** 2.1.5\n- CUDA 9.0", {"python": "==3.6.*", "tensorflow": "==1.6.*", "keras": "==2.1.5.*"}),
         ("## Requirements\nPyTorch 1.4 or later. Do not use NumPy 1.24.\n\nSciPy 1.3 has a bug.", {"torch": ">=1.4"}),
         ("## Setup\n| torch | 1.4.0 |\n\nSee [the guide](docs/setup.md).", {"torch": "==1.4.0.*", "f": ""}),
+        ("# Paper\n## Notes\nThe test environment is\n- Python 2.7 or Python 3.6\n## Requirements\n- Keras 2.1\n- TensorFlow 1.3+ (optional)", {"keras": "==2.1.*"}),
+        (shell("conda install dlib", "pip install a (only for the faces)"), {"dlib": ""}),
         (shell("bash install.sh"), {"g": "==1"}),
     ],
 )  # fmt: skip
@@ -80,6 +82,19 @@ def test_what_a_readme_gives(tmp_path, readme, expected):
 def test_the_package_files_win_over_the_readme(tmp_path, listed, readme, expected):
     files = {"requirements.txt": listed, "README.md": readme, "train.py": "import numpy"}
     assert added(plan_of(tmp_path, files)) == expected
+
+
+@pytest.mark.parametrize(
+    ("day", "expected"), [("2021-06-01", {"torch": "==1.7.1"}), ("2024-06-01", {})]
+)
+def test_a_readmes_framework_of_long_ago_does_not_limit_a_listed_one(tmp_path, day, expected):
+    files = {"requirements.txt": "torch", "README.md": shell("pip install torch==1.7.1")}
+    assert added(plan_of(commit(tmp_path, day, files))) == expected
+
+
+def test_a_late_change_to_the_code_does_not_part_the_date_from_the_readme(tmp_path):
+    files = {"train.py": "import torch", "README.md": "Tested on PyTorch 1.6."}
+    assert str(plan_of(commit(tmp_path, "2024-06-01", files)).date.day) == "2021-07-28"
 
 
 def test_the_readme_names_a_package_that_no_table_knows(tmp_path):

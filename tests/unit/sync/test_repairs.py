@@ -13,7 +13,7 @@ from packaging.version import Version as PipVersion
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.errors import CudaenvError
-from cudaenv.installers.conda import InChannel
+from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import Build, FromConda, PackageRequest
 from cudaenv.projects.lock.resolution import CondaEntry, Resolution
@@ -40,12 +40,15 @@ class Indexes:
     def releases(self, name):
         platform = f"linux_{os.uname().machine}"
         return [
-            Release(PipVersion(v), tags=parse_tag(f"{i}-{i}-{platform}"))
+            Release(PipVersion(v), DAY, tags=parse_tag(f"{i}-{i}-{platform}"))
             for v, i in self.wheels.items()
         ]
 
-    def in_conda(self, *specs):
-        return InChannel("0.1.75", LATER, PYTHONS[2]) if set(specs) <= self.has else None
+    def in_conda(self, name):
+        later = InChannel("0.3.0", date(2022, 9, 1), PYTHONS[2])
+        return (
+            [later, InChannel("0.1.75", LATER, PYTHONS[2])] if f"conda {name}" in self.has else []
+        )
 
     def indexes(self):
         return self.listed
@@ -137,9 +140,10 @@ REPAIRED = [
     (limits.take_final_release, no_solution(absent=("six",)), asking("six==2.0rc1"), Indexes(), {"overrides": ["six==2.0"], "any_day": {"six"}}),
     (pythons.take_wheels, objection(Trouble.NO_WHEEL, "sim", bounds="==2"), asking("sim", may_change_python=True), Indexes(wheels=SIM), {"python": PYTHONS[0], "lines": ["sim", "python=3.7"], "limits": ["sim==2"], "any_day": {"sim"}}),
     (pythons.take_wheels, objection(Trouble.NO_WHEEL, "sim", bounds="==2"), asking("sim", may_change_python=True, is_python_preferred=True), Indexes(wheels=SIM), {"limits": ["sim==1"], "any_day": {"sim"}}),
-    (conda.take_deleted_release, no_solution(too_new=("jaxlib",)), asking("jaxlib>=0.1.65", may_change_python=True), Indexes({"jaxlib >=0.1.65,0.1.*"}, wheels={"0.4.6": "cp38"}), {"lines": ["jaxlib>=0.1.65", "jaxlib=0.1.75", "python=3.9"], "python": PYTHONS[2], "day": LATER}),
+    (conda.take_deleted_release, no_solution(too_new=("jaxlib",)), asking("jaxlib>=0.1.65", may_change_python=True), Indexes({"conda jaxlib"}, wheels={"0.4.6": "cp38"}), {"lines": ["jaxlib>=0.1.65", "jaxlib=0.1.75", "python=3.9"], "python": PYTHONS[2], "day": LATER}),
     (dates.ignore_date_for_some, no_solution(too_new=("jaxlib",)), asking("jaxlib>=0.1.65"), Indexes(wheels={"0.4.6": "cp38"}), {"any_day": {"jaxlib"}}),
     (dates.ignore_date_for_some, no_solution(too_new=("timm",)), asking("timm", inferred={"timm": True}), Indexes(), {"any_day": {"timm"}}),
+    (dates.take_yanked_release, no_solution(yanked=("sim",)), asking("sim<2"), Indexes(wheels=SIM), {"limits": ["sim==1"]}),
     (imports.add_package, objection(Trouble.LACKS_PACKAGE, "six", wanted=(added("six"),)), asking("app"), Indexes(), {"lines": ["app", "six"]}),
     (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "numpy", wanted=(LIMIT,)), asking("numpy"), Indexes(), {"limits": ["numpy<2"]}),
     (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "six", wanted=(STEP,)), asking("six"), Indexes(), {"limits": ["six==2"], "any_day": {"six"}}),
