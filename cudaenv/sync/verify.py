@@ -1,6 +1,6 @@
 """Binds and tests an environment that `sync` has made."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -93,15 +93,15 @@ class _Examination:
         with run.console.working("Importing the GPU packages, to test them"):
             return list(real_imports.results(run.environment, facts, names, self.may_write))
 
-    def verdict(self) -> Verdict:
+    def verdict(self, tried: Collection[str]) -> Verdict:
         project, facts = self.run.project, self.facts
         if facts is None:
             return Verdict()
         python = facts.installers.python
         found = list(problems.of_own_files(project, python)) if python else []
         if self.checked.faults:
-            wording = Wording(project, self.run.environment, self.causes)
-            found += wording.problems(list(self.checked.faults))
+            wording = Wording(project, self.run.environment, self.causes, tried)
+            found += wording.problems(self.checked.faults)
             self.causes.close()
         unchecked = [
             f"{f.use.line.shown_from(project.folder)} ({f.cause})" for f in self.checked.unchecked
@@ -119,6 +119,7 @@ class Verifier:
     notes: list[Note] = field(default_factory=list)
     _examinations: dict[str, _Examination] = field(default_factory=dict)
     _is_bound_for: str = ""
+    _tried: set[str] = field(default_factory=set)
     _faults_before: set[tuple[str, bool]] | None = None  # the last repair, each with `is_error`
 
     def _examination(self, may_write: bool = True) -> _Examination:
@@ -152,7 +153,8 @@ class Verifier:
                 failures = objections.to(now.checked.faults)
             if failures:
                 self._faults_before = found
+                self._tried.update(name for failure in failures for name in failure.packages)
                 raise NotAsAskedError(*failures)
 
     def verdict(self, may_write: bool = True) -> Verdict:
-        return self._examination(may_write).verdict()
+        return self._examination(may_write).verdict(self._tried)

@@ -1,7 +1,7 @@
 """What still fails after the repairs, with its line, its cause and the next step."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,14 +88,26 @@ def _how_to_get(module: Path, place: str) -> str:
     return "See whether the README says how to build, write or download it, and sync again."
 
 
+def _one_for_each_cause(faults: Sequence[Fault]) -> list[Fault]:
+    found: dict[tuple[str, Weight], Fault] = {}
+    for fault in faults:
+        key = fault.cause if fault.raised else fault.use.name, fault.use.weight
+        first = found.get(key, fault)
+        found[key] = first._replace(
+            use=first.use._replace(entries=first.use.entries | fault.use.entries)
+        )
+    return list(found.values())
+
+
 @dataclass(frozen=True)
 class Wording:
     project: Project
     environment: Environment
     causes: Causes
+    tried: Collection[str]  # the packages that a repair has tried to change
 
-    def problems(self, faults: list[Fault]) -> Iterator[Problem]:
-        for count, fault in enumerate(faults):
+    def problems(self, faults: Sequence[Fault]) -> Iterator[Problem]:
+        for count, fault in enumerate(_one_for_each_cause(faults)):
             conflict, use = self.causes.conflict(fault), fault.use
             message = f"`{use.line.text}` fails with {fault.cause}"
             if conflict and conflict.want is not Want.UNSAID:
@@ -170,11 +182,11 @@ class Wording:
             others = remedy.packages[1:]
             changes = f", and would change {', '.join(others)}" if others else ""
             yield f"{remedy.move.requirement} would mend it{changes}."
-            yield from (
-                map(self._to_change, lines)
-                if lines
-                else [f"To take it, add that line to {self._list}."]
-            )
+            yield from map(self._to_change, lines)
+            if not lines and remedy.move.party.name in self.tried:
+                yield "That was tried, and does not work with the rest. Try --as-of DATE."
+            elif not lines:
+                yield f"To take it, add that line to {self._list}."
         elif removed and target.name == PYTHON:
             yield f"Choose a Python before {removed.release}, with --python V."
         elif removed:

@@ -171,7 +171,7 @@ def take_deleted_release(
 def _of_the_time(
     builds: Sequence[InChannel], name: str, request: PackageRequest, python: Version | None
 ) -> InChannel | None:
-    """The last one up to the date, or else the first after it."""
+    """The one that is nearest to the date."""
     day = request.day or date.today()
     pythons = request.pythons if request.may_change_python else (python,)
     fitting = [
@@ -182,7 +182,7 @@ def _of_the_time(
         and (not request.day or build.day - day < dates.ANOTHER_TIME)
     ]
     own = [build for build in fitting if build.python == python] or fitting
-    return min(own, key=lambda build: (build.day > day, abs(build.day - day)), default=None)
+    return min(own, key=lambda build: abs(build.day - day), default=None)
 
 
 def take_gpu_build(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired:
