@@ -113,8 +113,12 @@ def _working(plan: SyncPlan, verdict: Verdict) -> list[EntryPoint]:
 
 def show_checked(plan: SyncPlan, verdict: Verdict) -> None:
     code = plan.project.code
-    if not verdict.has_checked_code or not code.entry_points:
+    if not verdict.has_checked_code:
         return
+    if not code.entry_points:
+        print(
+            "No script was found whose imports could be checked. To name one, add --entry SCRIPT."
+        )
     working = [_name(plan, entry.path) for entry in _working(plan, verdict)]
     failing = [name for problem in verdict.problems for name in problem.entries]
     if working:

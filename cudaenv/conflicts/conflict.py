@@ -220,6 +220,10 @@ def _of_import(raised: Raised, owners: Owners) -> Conflict | None:
     return _absent_module(unsaid, owners) or unsaid
 
 
+def needs_later_python(raised: Raised) -> bool:
+    return any(_TOO_NEW_FOR_PYTHON.match(each.text) for each in raised.causes())
+
+
 def last_two(raised: Raised, owners: Owners) -> list[Party]:
     """The installed package that raised it, and the one that had called that."""
     parties = (owners.of_frame(frame) for frame in reversed(raised.frames))

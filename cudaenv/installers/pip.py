@@ -14,7 +14,7 @@ from cudaenv.installers import entries, running
 from cudaenv.installers.base import Solution
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.pip_tools import PipTools
-from cudaenv.installers.request import PackageRequest
+from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, PackageRequest
 from cudaenv.names import normalised
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, PipEntry
@@ -51,6 +51,9 @@ class Pip:
                 ]
                 if listed := [*(() if words else request.other_lines), *lines]:
                     words += [f"--dest={folder}", f"--find-links={links}"]
+                    # The last releases for an old Python often have no wheel for it.
+                    is_old = request.python and request.python.below(OLDEST_PYTHON_FOR_UV)
+                    words += ["--prefer-binary"] if is_old else []
                     self._download(request, words, listed, constraints)
             found = [_entry_of(path, request, wanted) for path in sorted(folder.iterdir())]
         apart = {*given, *request.left_out, *(build.name for build in request.builds)}

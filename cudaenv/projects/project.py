@@ -161,14 +161,13 @@ def _check_settings_can_serve(folder: Path, choice: FileChoice, has_settings: bo
         return
     hint = (
         "cudaenv reads environment.yml, requirements.txt, pyproject.toml, setup.py, setup.cfg, "
-        "a Dockerfile and cudaenv.yml.\nGive the project's folder, or name the file with --file."
+        "a Dockerfile and cudaenv.yml, and else the README and the scripts.\n"
+        "Give the project's folder, or name the file with --file."
     )
-    problem = f"{folder} has no file that lists the project's packages"
     if inner := candidates.in_other_folders(folder):
         names = ", ".join(sorted({candidate.path.parent.name for candidate in inner}))
         hint = f"These folders each have one: {names}\nTo choose, run: cudaenv sync FOLDER"
-        raise CudaenvError(problem, hint)
-    raise NoProjectFileError(problem, hint)
+    raise NoProjectFileError(f"{folder} has no file that lists the project's packages", hint)
 
 
 def _own_package(project: Project, main: FileContents, role: Role, is_alone: bool) -> FileContents:

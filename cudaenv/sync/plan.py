@@ -16,7 +16,6 @@ from cudaenv.machine import host
 from cudaenv.machine.driver import Gpu
 from cudaenv.machine.host import Host
 from cudaenv.projects import combining, submodules
-from cudaenv.projects import project as project_files
 from cudaenv.projects.infer import (
     compiling,
     completion,
@@ -33,9 +32,10 @@ from cudaenv.projects.infer.project_python import ProjectPython
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import InferredEntry, Options
-from cudaenv.projects.project import NoProjectFileError, Project, UnknownExtraError
+from cudaenv.projects.project import Project
 from cudaenv.projects.submodules import MissingSubmodule
 from cudaenv.sync import remembered
+from cudaenv.sync.reading import Reading
 from cudaenv.system import masking
 from cudaenv.versions import Version
 
@@ -151,7 +151,7 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
     )
     # A lock that has only a binding cannot gain packages while it is followed exactly.
     infers = not given.no_infer and not (given.locked and lock and lock.packages is None)
-    project, options = _read_project(folder, file, options, bool(given.extras), infers)
+    project, options = Reading(folder, lock, infers).project(file, options, bool(given.extras))
     masking.note_variables(project.lines_with_addresses)
     places = [line.text for line in (*project.channels, *project.pip.indexes)]
     places += (index.url for index in project.pip.declared)
@@ -167,15 +167,8 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
     if python and options.python and not given.python:
         python = python._replace(reason=f"cudaenv.lock remembers --python {options.python}")
     locked = lock.packages if lock and lock.packages and lock.packages.day == date.day else None
-    if (
-        python is None
-        and lock
-        and locked
-        and locked.python
-        and keeps_python
-        and lock.is_for(project)
-    ):
-        python = ProjectPython(locked.python, f"python={locked.python}", _LOCK_SAYS_SO)
+    if python is None and lock and locked and had and keeps_python and lock.is_for(project):
+        python = ProjectPython(had, f"python={had}", _LOCK_SAYS_SO)
     python = python or project_python.work_out(project, date.day)
     cuda = project_cuda.work_out(project, date.day, python.version if python else None)
     gpus, missing = _named_gpus(project, given.gpu), submodules.missing(project)
@@ -186,7 +179,7 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
 
 def _date(project: Project, lock: ProjectLock | None, options: Options) -> ProjectDate:
     """A change to the lines may move the lock's date forward, and never back."""
-    if lock is None:
+    if lock is None or (lock.packages is None and project.file is None):
         return project_date.work_out(project)
     if lock.packages is None:
         return ProjectDate(None, "its cudaenv.lock was written without a date")
@@ -225,30 +218,6 @@ def _named_gpus(project: Project, option: str | None) -> tuple[Gpu, ...]:
         return machine.named_gpus(line.text)
     except UsageError as error:
         raise line.fail(error.message, error.hint.replace("--gpu", "gpu:")) from None
-
-
-def _read_project(
-    folder: Path, file: Path | None, options: Options, are_extras_given: bool, infers: bool
-) -> tuple[Project, Options]:
-    file = file.absolute() if file else folder / options.file if options.file else None
-    try:
-        stated = project_files.read(folder, file, options.extras)
-    except UnknownExtraError:
-        if are_extras_given or not options.extras:
-            raise
-        return _read_project(folder, file, replace(options, extras=()), False, infers)
-    except NoProjectFileError as error:
-        project = completion.completed(Project(folder, folder), options.entries, infers)
-        if project.lists_packages:
-            return project, options
-        if infers:
-            error.hint += "\nNo script or README there names a package that cudaenv knows."
-        if needs := compiling.in_tree(folder):
-            error.hint += (
-                f"\nThe project also compiles CUDA code, so it needs nvcc:\n  {needs[0].line}"
-            )
-        raise
-    return completion.completed(stated, options.entries, infers), options
 
 
 def _check_settings(project: Project) -> None:

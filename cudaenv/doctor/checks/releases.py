@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from cudaenv.catalog import dropped_gpus, gpus
+from cudaenv.catalog import dropped_gpus, extensions, gpus
+from cudaenv.catalog.extensions import Trait
 from cudaenv.doctor.checks.gpu import cards, platform_of
 from cudaenv.doctor.facts.values import (
     BindingState,
@@ -69,6 +70,8 @@ def binary_for_release(
         shipped, framework = _releases_shipped_for(package), frameworks.get(package.after)
         release = Version.find(framework.version) if framework else None
         if not shipped or not framework or not release or release in shipped:
+            continue
+        if extensions.find(package.name, package.version, Trait.OPTIONAL_BINARY):
             continue
         wanted = max((each for each in shipped if each < release), default=shipped[0])
         others = packages._replace(gpu_packages=[p for p in packages.gpu_packages if p != package])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.errors import UsageError, did_you_mean
+from cudaenv.packages.import_graph import names_in
 from cudaenv.projects.code.tree import Tree, entries_in
 from cudaenv.projects.readme.commands import Command
 from cudaenv.projects.readme.pages import Passage
@@ -16,6 +17,7 @@ from cudaenv.system import files
 from cudaenv.system.textfile import LARGEST_FILE
 
 MOST_ENTRY_POINTS = 50
+_SAMPLE = 1 << 17
 _SUFFIXES = (".py", ".ipynb")
 _RUNNER = re.compile(
     r"i?python[\d.]*|torchrun|accelerate|deepspeed|horovodrun|mpi(run|exec)|srun|streamlit|jupyter.*"
@@ -27,6 +29,10 @@ _SIDE_TASK = re.compile(
     r"(?i)eval|test|export|convert|onnx|trt|bench|plot|visual|metric|fid|gradio|webui|serve"
     r"|(?<![a-z])(app|vis|viz|gui|tools?)(?![a-z])|download|prep|deploy|profil"
 )
+_PREPARATION = re.compile(r"(?i)download|prep|convert|(make|create|generate|build).*data")
+_NO_CODE_OF_ITS_OWN = re.compile(r"(?i)\..*|docs?|third.?party|extern(al)?|submodules|vendor|data")
+_MAIN_GUARD = re.compile(r"""(?m)^if +__name__ *== *["']__main__""")
+_PATH = re.compile(r"[\w./-]{1,200}\.(?:py|ipynb)\b")
 _MODULE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
 _IMPORT = re.compile(r"(?m)^(?:>>> )?(?:from|import) ([\w.]+)")
 _CONSOLE_SCRIPT = re.compile(r"""([\w.-]+)["']? *= *["']?([A-Za-z_][\w.]*):[A-Za-z_]""")
@@ -74,11 +80,15 @@ def find(
     if package is not None:
         modules += _own_packages(tree, package)
     found = _ranked(of_readme)
-    has_main = any(not entry.is_side for entry in of_readme)
+    if first := next((e for e in of_readme if not _PREPARATION.search(e.path.name)), None):
+        found.append(first._replace(is_side=False))
+    has_main = first is not None  # a README may only say how to get the data
     found += (e._replace(is_side=has_main or e.is_side) for e in _ranked(modules))
     if not has_main and not modules:
-        placed = _by_place(tree, passages)
-        found += (e for e in placed if not of_readme or _USUAL_SCRIPT.search(e.path.name))
+        found += _by_place(tree, passages)
+    if not has_main:
+        found += _linked(tree, passages)
+    found = found if any(not entry.is_side for entry in found) else _ranked(found)
     unique: dict[Path, EntryPoint] = {}
     for entry in sorted(found, key=lambda entry: entry.is_side):
         unique.setdefault(entry.path, entry)
@@ -185,24 +195,68 @@ def _own_packages(tree: Tree, package: str) -> list[EntryPoint]:
     return [own] if own else list(filter(None, others))
 
 
+def _linked(tree: Tree, passages: Sequence[Passage]) -> Iterator[EntryPoint]:
+    """The examples to which the README's prose points."""
+    prose = (each for each in passages if not each.is_code and not each.is_optional)
+    for passage in prose:
+        for text in _PATH.findall(passage.line.text):
+            path = Path(os.path.normpath(tree.top / re.sub(r".*/(blob|tree)/[^/]+/", "", text)))
+            is_example = re.search(r"(?i)example|demo|notebook|tutorial", text)
+            if is_example and tree.has(path) and os.path.isfile(path):
+                yield _of_script(path, path.parent, tree)._replace(is_side=True, line=passage.line)
+
+
 def _by_place(tree: Tree, passages: Sequence[Passage]) -> list[EntryPoint]:
-    """The scripts of the top folder, or else of the nearest folder that has a usual one."""
+    """The scripts of the top folder, or else of the likeliest folder in it."""
+    inner = [Path(e) for e in entries_in(tree.top) if e.is_dir(follow_symlinks=False)]
     inner = [
-        e for e in entries_in(tree.top) if e.is_dir(follow_symlinks=False) and e.name[0] != "."
+        f
+        for f in inner
+        if not _NO_CODE_OF_ITS_OWN.fullmatch(f.name) and not _SIDE_TASK.search(f.name)
     ]
+    inner.sort(
+        key=lambda f: f.name.lower() not in ("src", "code", "scripts", tree.top.name.lower())
+    )
     prose = " ".join(passage.line.text for passage in passages)
-    for folder in (tree.top, *map(Path, inner)):
-        paths = [
-            Path(e) for e in entries_in(folder) if e.name.endswith(_SUFFIXES) and os.path.isfile(e)
-        ]
-        paths = [p for p in paths if not _NO_SCRIPT.fullmatch(p.name)]
-        main = [path for path in paths if not _SIDE_TASK.search(path.name)]
-        usual = [path for path in main if _USUAL_SCRIPT.search(path.name)]
-        is_place_of_code = folder == tree.top or (usual and not _SIDE_TASK.search(folder.name))
-        if paths and is_place_of_code:
-            paths.sort(key=lambda path: (path.name not in prose, path.suffix != ".py"))
-            scripts = [path for path in usual or main or paths if path.suffix == ".py"]
-            needed = scripts or usual or main or paths
-            entries = (_of_script(p, folder, tree)._replace(is_side=p not in needed) for p in paths)
-            return [e for e in entries if not e.is_side or e.path.name in prose]
+    for folder in (tree.top, *inner[:MOST_ENTRY_POINTS]):
+        scripts = _scripts_in(folder, folder == tree.top)
+        scripts.sort(
+            key=lambda path: (
+                path.suffix != ".py",
+                bool(_SIDE_TASK.search(path.name)),
+                not _USUAL_SCRIPT.search(path.name),
+                path.name not in prose,
+                not re.match("train|main|run", path.name),
+                len(path.name),
+            )
+        )
+        # Notebooks beside scripts are mostly somebody's notes.
+        scripts = [p for p in scripts if p.suffix == scripts[0].suffix or p.name in prose]
+        if scripts:
+            return _ranked([_of_script(p, folder, tree)._replace(is_side=True) for p in scripts])
     return []
+
+
+def _scripts_in(folder: Path, is_top: bool) -> list[Path]:
+    """Not the modules that the others import."""
+    named = (
+        e
+        for e in entries_in(folder)
+        if e.name.endswith(_SUFFIXES) and not _NO_SCRIPT.fullmatch(e.name)
+    )
+    paths = list(filter(os.path.isfile, map(Path, named)))[: 4 * MOST_ENTRY_POINTS]
+    texts = {p: files.text_of(p, _SAMPLE) if p.suffix == ".py" else "" for p in paths}
+    imported = {
+        name for path, text in texts.items() for name in names_in(text, "") if name != path.stem
+    }
+    is_started = [
+        p
+        for p in paths
+        if p.suffix != ".py" or _USUAL_SCRIPT.match(p.name) or _MAIN_GUARD.search(texts[p])
+    ]
+    scripts = [
+        p
+        for p in (paths if is_top else is_started)
+        if p.stem not in imported or re.match("train|main", p.name)
+    ]
+    return scripts or is_started

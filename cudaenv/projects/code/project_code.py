@@ -46,6 +46,7 @@ class ProjectCode:
     uses: dict[tuple[str, str], Use] = field(default_factory=dict)  # by module and name
     lacking: dict[Path, Use] = field(default_factory=dict)  # the project's own modules
     pythons: dict[str, Line] = field(default_factory=dict)  # by the bounds that the syntax sets
+    versions: dict[str, Line] = field(default_factory=dict)  # that it asserts, by module
     of_python_2: Line | None = None
     variables: dict[str, str] = field(default_factory=dict)  # of the environment
     assigned: set[str] = field(default_factory=set)  # names that the code sets in other packages
@@ -60,8 +61,11 @@ class ProjectCode:
     def digest(self) -> str:
         uses = [(*key, use.weight) for key, use in self.uses.items()]
         lacking = [(str(path), use.weight) for path, use in self.lacking.items()]
+        versions = [line.text for line in self.versions.values()]
         paths = [str(entry.path) for entry in self.entry_points]
-        return digest_of([paths, sorted(uses), lacking, sorted(self.pythons), self.variables])
+        return digest_of(
+            [paths, sorted(uses), lacking, sorted(self.pythons), self.variables, versions]
+        )
 
 
 class _Reach(NamedTuple):
@@ -192,6 +196,15 @@ class _Graph:
         code.assigned.update(_meaning(name, aliases) or name for name in module.assigned)
         if reach.weight is Weight.NEEDED:
             code.variables |= module.variables
+            for name, (number, version) in module.versions.items():
+                text = (
+                    f"import {name}; assert {name}.__version__ == {version!r}, {name}.__version__"
+                )
+                if name.partition(".")[0] not in own_tops:
+                    code.versions[name] = Line(
+                        path, number, version, written=f"{name}.__version__ == {version!r}"
+                    )
+                    code.uses[name, "=="] = Use(name, Line(path, number, text), *reach, name)
             for bounds, sign in module.pythons.items():
                 code.pythons.setdefault(bounds, Line(path, *sign))
             if module.of_python_2 and not code.of_python_2:

@@ -13,6 +13,7 @@ _CATCHES_IMPORTS = re.compile(r"\b((Base)?Exception|(Import|ModuleNotFound|Attri
 _ASKS_WHAT_IS_THERE = re.compile(
     r"(?i)version|hasattr|TYPE_CHECKING|PY[23]|platform|os\.name|find_spec|legacy|^\s*if (False|0)"
 )
+_ASSERTS_VERSION = re.compile(r"(\w+)\.__version__ == '(\d[\w.]*)'")
 _ENDS_PROGRAM = ("exit", "quit", "_exit")
 _SYNTAX_SINCE = {
     "JoinedStr": "3.6",
@@ -66,6 +67,7 @@ class Module:
     folders: list[str] = field(default_factory=list)  # what it adds to sys.path, as far as known
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, that it sets
     pythons: dict[str, Sign] = field(default_factory=dict)  # by bounds, such as >=3.8
+    versions: dict[str, Sign] = field(default_factory=dict)  # that it asserts, by module
     of_python_2: Sign | None = None  # a built-in name that Python 3 lacks
 
 
@@ -104,6 +106,7 @@ class _Scanner:
             ast.Attribute: self._attribute,
             ast.Call: self._call,
             ast.Assign: self._assign,
+            ast.Assert: self._assert,
             ast.Import: self._import,
             ast.ImportFrom: self._import_from,
             ast.If: self._if,
@@ -216,6 +219,12 @@ class _Scanner:
             self._set_item(target.value, target.slice, node.value, need)
         self._each(node.targets, need)
         self._visit(node.value, need)
+
+    def _assert(self, node: ast.Assert, need: Need) -> None:
+        found = _ASSERTS_VERSION.fullmatch(ast.unparse(node.test)) if need is Need.SURE else None
+        if found and (module := self._module.aliases.get(found[1])):
+            self._module.versions[module] = Sign(node.lineno + self._offset, found[2])
+        self._children(node, need)
 
     def _set_item(self, owner: ast.expr, key: ast.expr, value: ast.expr, need: Need) -> None:
         if type(key) is not ast.Constant or type(key.value) is not str:

@@ -230,6 +230,13 @@ def _check_agreement(claims: list[Claim]) -> None:
                 )
 
 
+def _is_used(claim: Claim, project: Project) -> bool:
+    """An export often has a second framework, which the code never imports."""
+    tops = {use.top for use in project.code.imports}
+    has_other = any(framework.id in tops for framework in registry.FRAMEWORKS)
+    return claim.framework is None or claim.framework.id in tops or not has_other
+
+
 def _line_by_line(package: PackageLines, hints: _BuildHints) -> list[Claim]:
     """Lines that allow no release together may each name a CUDA, which explains the fault."""
     parts = package.parts[: ranges.MOST_CONDITIONS]
@@ -277,7 +284,7 @@ def work_out(
         elif release := _cpu_only_release(package):
             cpu_only.append((package.lines[0], package.name, release))
     if Kind.CUDA not in named:
-        _check_agreement(_with_supplied([*claims, *separate]))
+        _check_agreement(_with_supplied([c for c in (*claims, *separate) if _is_used(c, project)]))
     claims = _with_supplied(_with_image(claims, project))
     unknown = [*project.pip.unknown, *(Unknown(c.line, c.unknown) for c in claims if c.unknown)]
     if not claims and not package_indexes.has_one_for_cpu(project.pip) and not hints.is_cpu_only:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from cudaenv.catalog import (
     conda_substitutes,
@@ -64,10 +65,17 @@ class Unlisted:
         for line in self.project.pip.dependencies:
             said = [m for m in self._for_install if is_same(m.requirement.name, line.name)]
             said = [m for m in said if line.name in inferred or m.said is not Said.IN_PROSE]
-            found = next((m.requirement for m in said if m.requirement.bounds), None)
+            bounded = (m.requirement for m in said if m.requirement.bounds)
+            found = next(chain(self._asserted(line.name), bounded), None)
             if found and not line.address and not line.is_exact and _fits(found, line):
                 text = replace(found.line, text=line.name + found.bounds)
                 yield Requirement(text, line.name, found.bounds, reason=str(found.line))
+
+    def _asserted(self, package: str) -> Iterator[Requirement]:
+        """The code stops with any other version, so this wins over the README."""
+        for module, line in self.project.code.versions.items():
+            if gives(package, self.project.code.uses[module, "=="]):
+                yield Requirement(line, package, f"=={line.text}")
 
     @cached_property
     def _listed(self) -> list[str]:

@@ -134,6 +134,8 @@ def _stated(match: re.Match[str], line: Line) -> Requirement | None:
         bounds = f">={numbers[0]}"
     elif match["sign"] in ("<", "<="):
         bounds = match["sign"] + numbers[-1]
+    elif match["sign"] == "==" and numbers[0].count(".") > 1:
+        bounds = f"=={numbers[0]}"
     elif numbers[1:]:  # any of them will do
         *start, last = numbers[-1].split(".")[:2]
         bounds = f">={numbers[0]},<{'.'.join([*start, str(int(last) + 1)])}"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cudaenv.catalog import system_libraries
+from cudaenv.catalog import conda_substitutes, system_libraries
+from cudaenv.conflicts import conflict as conflicts
 from cudaenv.conflicts.choices import release_of
 from cudaenv.conflicts.conflict import Conflict, Want
 from cudaenv.conflicts.owners import PYTHON
@@ -71,6 +72,9 @@ class Objections:
         if package and package.conda:
             name, sign, version = package.conda.partition("=")
             yield from self._adding(fault, added(name, sign + version, by_conda=True))
+        own = self.causes.owners.of_module(fault.use.name).name
+        if conda_substitutes.of_package(own).builds_on:  # conda's build brings the library along
+            yield from self._adding(fault, added(own, by_conda=True))
         # Later wheels often bring their libraries along.
         raiser = self.causes.raiser(fault)
         if raiser and not self.causes.choices.framework_of(raiser.name):
@@ -108,14 +112,21 @@ class Objections:
         if removed and not target.version and target.is_known:
             yield from self._adding(fault, added(target.name, removed.bounds))
             return
-        if remedy := self.causes.remedy(conflict):
-            if may_cost or not (remedy.moves_framework or remedy.packages[1:]):
-                yield self._moving(fault, remedy, is_floor=may_cost and not conflict.importer.name)
-        elif not (may_cost and self.request.may_change_python):
-            return
-        elif target.name == PYTHON and removed:
-            yield self._failure(Trouble.OTHER_PYTHON, fault, added(PYTHON, removed.bounds))
-        elif remedy := self.causes.remedy_with_another_python(conflict):
+        remedy = self.causes.remedy(conflict)
+        if remedy and (may_cost or not (remedy.moves_framework or remedy.packages[1:])):
+            yield self._moving(fault, remedy, is_floor=may_cost and not conflict.importer.name)
+        if may_cost and self.request.may_change_python:
+            yield from self._with_another_python(conflict, fault)
+
+    def _with_another_python(self, conflict: Conflict, fault: Fault) -> Iterator[Failure]:
+        python, removed = self.resolution.python, conflict.removed
+        if conflict.target.name == PYTHON and python:
+            sign = ">" if fault.raised and conflicts.needs_later_python(fault.raised) else "<"
+            bounds = removed.bounds if removed else f"{sign}{python.series}{'.99' * (sign == '>')}"
+            yield self._failure(Trouble.OTHER_PYTHON, fault, added(PYTHON, bounds))
+        elif not self.causes.remedy(conflict) and (
+            remedy := self.causes.remedy_with_another_python(conflict)
+        ):
             failure = self._moving(fault, remedy, is_floor=not conflict.importer.name)
             yield replace(failure, trouble=Trouble.OTHER_PYTHON)
 

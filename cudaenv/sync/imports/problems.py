@@ -118,6 +118,13 @@ class Wording:
                 fix = self._for_package(conflict, use)
             elif conflict:
                 fix = "\n".join(self._for_conflict(conflict, count < _MOST_RESEARCHED))
+            elif (
+                fault.cause.startswith("AssertionError") and use.name in self.project.code.versions
+            ):
+                asked = self.project.code.versions[use.name]
+                installed = self.causes.owners.of_module(use.name).label
+                message = f"the code asserts {asked.written}, and {installed} is installed"
+                fix = f"Ask for that version in {self._list}, or change this line."
             else:
                 fix = self._to_see_more(use)
             yield _at(use, self.project, message, fix)

@@ -78,6 +78,27 @@ def take_yanked_release(
     return None
 
 
+def take_readmes_release(
+    failure: Failure, request: PackageRequest, look_up: LookUp
+) -> Repaired | None:
+    """The README may be newer than the package files."""
+    for limit in (
+        each for each in request.limits if each.line.number and each.name in failure.too_new
+    ):
+        allowed = (r for r in look_up.releases(limit.name) if ranges.allows(limit, str(r.version)))
+        if (
+            not request.is_day_given
+            and limit.name not in request.any_day
+            and (first := next(allowed, None))
+        ):
+            pin = added(
+                limit.name, f"=={first.version}", f"it is the first that meets {limit.line}"
+            )
+            request = replace(request.limited([pin]), any_day=request.any_day | {limit.name})
+            return Repaired(request, f"Taking {pin.text}: {pin.reason}")
+    return None
+
+
 def is_deleted(name: str, python: Version, request: PackageRequest, look_up: LookUp) -> bool:
     """Whether the index has lost the releases that a line such as jaxlib>=0.1.65 was written for.
 

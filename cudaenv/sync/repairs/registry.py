@@ -28,6 +28,7 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
         indexes.look_in_own_index,
         dates.ignore_date_for_undated,
         dates.take_yanked_release,
+        dates.take_readmes_release,
         imports.allow_later_dependencies,
         limits.give_up_a_limit,
         indexes.leave_own_index,

@@ -118,10 +118,11 @@ PACKAGE = "from setuptools import setup\nsetup(name='pkg', {})"
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({}, ["train.py"]),
-        ({"README.md": "See eval.py."}, ["train.py", "eval.py (side)"]),
+        ({"train.py": "import model"}, ["train.py", "eval.py (side)", "plot.py (side)"]),
+        ({"README.md": "`python eval.py`", "predict.py": "import cog"}, ["eval.py"]),
+({"README.md": "See [it](examples/a.py).", "examples/a.py": "", "train.py": "import eval, plot, model"}, ["train.py", "examples/a.py (side)"]),
         ({"README.md": "```\n$ python3 -u model.py \\\n --data <DIR>\npython eval.py\n```"}, ["model.py", "eval.py (side)"]),
-        ({"README.md": "Run `CUDA_VISIBLE_DEVICES=0 python eval.py`."}, ["eval.py", "train.py"]),
+        ({"README.md": "Run `A=0 python download.py`.", "download.py": "import eval, plot, model"}, ["download.py", "train.py"]),
         ({"README.md": "    torchrun --nproc_per_node 2 model.py"}, ["model.py"]),
         ({"README.md": "    python -m torch.distributed.launch model.py"}, ["model.py"]),
         ({"README.md": "    python -m pkg.cli"}, ["pkg/cli.py"]),
@@ -129,7 +130,7 @@ PACKAGE = "from setuptools import setup\nsetup(name='pkg', {})"
         ({"README.md": "    python go.py"}, ["src/go.py"]),
         ({"README.md": "    sh all.sh", "all.sh": "bash ./one.sh\nsh all.sh", "one.sh": "f=model.py\npython $f"}, ["model.py"]),
         ({"README.md": "    python model.py\n# T\n## Optional\n    python train.py"}, ["model.py"]),
-        ({"README.md": "`vim model.py`, `python /etc/x.py ../y.py`"}, ["train.py", "model.py (side)"]),
+        ({"README.md": "`vim model.py`, `python /etc/x.py ../y.py`", "train.py": "import eval, plot, model"}, ["train.py"]),
         ({"README.rst": "Use\n===\n\n.. code-block:: sh\n\n    python model.py\n"}, ["model.py"]),
         ({"setup.py": PACKAGE.format("")}, ["pkg/__init__.py"]),
         ({"setup.py": PACKAGE.format("entry_points={'console_scripts': ['go=pkg.cli:main']}")}, ["pkg/cli.py", "pkg/__init__.py"]),
@@ -138,6 +139,11 @@ PACKAGE = "from setuptools import setup\nsetup(name='pkg', {})"
 )  # fmt: skip
 def test_the_entry_points(tmp_path, files, expected):
     assert entries(tmp_path, SCRIPTS | files) == expected
+
+
+def test_the_scripts_may_be_in_a_folder(tmp_path):
+    files = {"docs/conf.py": "", "rl/ppo.py": "if __name__ == '__main__': pass", "rl/tools.py": ""}
+    assert entries(tmp_path, files) == ["rl/ppo.py"]
 
 
 def test_an_entry_point_that_is_named(tmp_path):

@@ -1,6 +1,5 @@
 """Which file is the main one, and what the others add."""
 
-
 import os
 
 import pytest

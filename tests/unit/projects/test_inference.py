@@ -26,6 +26,7 @@ def shell(*lines, heading="Install"):
         ("git+https://example.org/lab/diffusers.git", "import diffusers", {}),
         ("tqdm", "import clip, apex, never_heard_of", {}),
         ("tqdm", "try: import wandb\nexcept ImportError: pass\ndef f(): import onnx", {}),
+        ("tqdm", "import timm\nassert timm.__version__ == '0.3.2'", {"timm": "==0.3.2"}),
         ("tqdm", "import keras", {"keras": "", "tensorflow": ""}),
         ("torch", "import keras", {"keras": ""}),
         ("tqdm", "import tensorflow as tf\ndef f(): tf.Session(tf.placeholder, tf.get_variable)", {"tensorflow": "<2.0"}),
@@ -101,6 +102,21 @@ def test_the_readme_names_a_package_that_no_table_knows(tmp_path):
     readme = shell("pip install Odd-Name git+https://example.org/lab/CLIP.git paper", heading="FAQ")
     plan = plan_of(tmp_path / "paper", {"README.md": readme, "train.py": "import odd_name, clip"})
     assert plan.project.pip.lines == ["odd-name", "clip @ git+https://example.org/lab/CLIP.git"]
+
+
+@pytest.mark.parametrize(
+    ("code", "lines"), [("import yaml", ["pyyaml"]), ("import tool.go", ["six", "tqdm"])]
+)
+def test_the_package_file_of_a_folder_counts_only_for_its_own_code(tmp_path, code, lines):
+    files = {"train.py": code, "tool/requirements.txt": "six", "tool/go.py": "import tqdm"}
+    assert plan_of(tmp_path, files).project.pip.lines == lines
+
+
+def test_a_framework_that_the_code_never_imports_stops_nothing(tmp_path):
+    listed = "dependencies: [python=3.7, cudatoolkit=10.1, pytorch, pip: [tensorflow==1.15.0]]"
+    assert plan_of(tmp_path, {"environment.yml": listed, "train.py": "import torch"}).cuda.claims
+    with pytest.raises(CudaenvError, match="different versions of CUDA"):
+        plan_of(tmp_path, {"train.py": "import torch, tensorflow"})
 
 
 def test_a_side_script_adds_no_second_framework(tmp_path):

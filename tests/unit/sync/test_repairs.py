@@ -144,6 +144,7 @@ REPAIRED = [
     (dates.ignore_date_for_some, no_solution(too_new=("jaxlib",)), asking("jaxlib>=0.1.65"), Indexes(wheels={"0.4.6": "cp38"}), {"any_day": {"jaxlib"}}),
     (dates.ignore_date_for_some, no_solution(too_new=("timm",)), asking("timm", inferred={"timm": True}), Indexes(), {"any_day": {"timm"}}),
     (dates.take_yanked_release, no_solution(yanked=("sim",)), asking("sim<2"), Indexes(wheels=SIM), {"limits": ["sim==1"]}),
+    (dates.take_readmes_release, no_solution(too_new=("sim",)), asking("sim", limits=(pip("sim>=2"),)), Indexes(wheels=SIM), {"limits": ["sim>=2", "sim==2"], "any_day": {"sim"}}),
     (imports.add_package, objection(Trouble.LACKS_PACKAGE, "six", wanted=(added("six"),)), asking("app"), Indexes(), {"lines": ["app", "six"]}),
     (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "numpy", wanted=(LIMIT,)), asking("numpy"), Indexes(), {"limits": ["numpy<2"]}),
     (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "six", wanted=(STEP,)), asking("six"), Indexes(), {"limits": ["six==2"], "any_day": {"six"}}),
