@@ -54,6 +54,7 @@ class Failure:
     absent: tuple[str, ...] = ()  # no channel or index has them as they are asked for
     too_new: tuple[str, ...] = ()  # the date has hidden the releases that would do
     yanked: tuple[str, ...] = ()  # their makers have withdrawn the releases that would do
+    invalid: tuple[str, ...] = ()  # their metadata cannot be parsed
     undated: tuple[str, ...] = ()
     wanted: tuple[Requirement, ...] = ()  # what would mend it, or what other packages ask for
     unreachable: str = ""  # an address

@@ -93,6 +93,8 @@ class PackageRequest:
 
     of_conda: Mapping[str, FromConda] = field(default_factory=dict)  # see `conda_python`
     replacing_conda: frozenset[str] = frozenset()  # pip installs these over conda's
+    # By name and version, what a release requires whose own metadata uv cannot parse:
+    corrected: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
     why_not_uv: str = ""
     installs_with_pip: bool = False  # although uv has chosen the packages
     settled: frozenset[str] = frozenset()  # the objections and limits that were dealt with

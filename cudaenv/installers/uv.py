@@ -51,7 +51,9 @@ class Uv:
                 "--overrides": [override.text for override in request.overrides],
                 "--excludes": [*apart, *sorted(request.left_out)],
             }
-            call = UvCall("compile", lines, _date_options(request), files)
+            call = UvCall(
+                "compile", lines, _date_options(request), files, _metadata(request.corrected)
+            )
             packages, said = self._compile(call, request)
             found = self._entries([p for p in packages if p.name not in given], call, request)
         self.tools.check_access(request, (entry.name for entry in found if entry.index))
@@ -67,8 +69,7 @@ class Uv:
         words += ["--no-binary=:all:"] if python.below(OLDEST_PYTHON_FOR_UV) else []
         unversioned = {r.name for r in wanted if r.from_source}
         # uv would build these to learn their version.
-        stated = (f"name = {json.dumps(name)}\nversion = '0'\n" for name in unversioned)
-        settings = "".join(f"[[dependency-metadata]]\n{table}" for table in stated)
+        settings = _metadata(dict.fromkeys(((name, "0") for name in unversioned), ()))
         lines = [*entries.options_of(request), *(request.at_kept_commit(r).text for r in wanted)]
         overrides = [override.text for override in request.overrides]
         files = {"--constraints": _constraints(request), "--overrides": overrides}
@@ -154,7 +155,9 @@ class Uv:
             return found
         words = [*call.words, "--emit-index-annotation", "--no-header"]
         words += [] if "--no-deps" in words else ["--no-deps"]
-        again = UvCall("compile", [*entries.options_of(request), *pins], words, python=call.python)
+        again = UvCall(
+            "compile", [*entries.options_of(request), *pins], words, {}, call.settings, call.python
+        )
         urls = uv_messages.indexes_of_pins(self.tools.uv(again, _indexes(request)) + "\n")
         labels = {
             self._as_uv_says(index): places.label_of_index(index) for index in request.indexes
@@ -168,6 +171,15 @@ class Uv:
 
     def _as_uv_says(self, index: Index) -> str:
         return without_credentials(expanded(self.tools.address_of(index))).rstrip("/")
+
+
+def _metadata(requirements: Mapping[tuple[str, str], Sequence[str]]) -> str:
+    """Settings that say what a release requires, so that uv does not ask its files."""
+    return "".join(
+        f"[[dependency-metadata]]\nname = {json.dumps(name)}\nversion = {json.dumps(version)}\n"
+        f"requires-dist = {json.dumps(list(lines))}\n"
+        for (name, version), lines in requirements.items()
+    )
 
 
 def _constraints(request: PackageRequest) -> list[str]:

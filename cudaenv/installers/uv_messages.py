@@ -22,6 +22,7 @@ _ABSENT = re.compile(
     rf"({_NAME}) was not found in the|there is no version of ({_NAME})(?:\[\S*\])?=="
 )
 _YANKED = re.compile(rf"({_NAME})(?:[<>=!~]\S*)? (?:was|were) yanked")
+_INVALID = re.compile(rf"({_NAME})(?:\[\S*\])?[<>=!~]\S* (?:has|have) invalid metadata")
 _DEPENDS = re.compile(
     rf"depends? on ({_NAME})(?:\[\S*\]|\{{[^}}]*\}})?([<>=!~][<>=!~\w.,*+]*[\w*])"
 )
@@ -79,6 +80,7 @@ def read(output: str) -> Failure:
         bounds,
         absent=tuple(one or other for one, other in _ABSENT.findall(reason)),
         too_new=tuple(name for name, rest in filtered if "published at" in rest),
+        invalid=tuple(_INVALID.findall(reason)),
         yanked=tuple(dict.fromkeys(_YANKED.findall(reason))),
         undated=tuple(name for name, rest in filtered if "published at" not in rest),
         wanted=tuple(_required(reason)),

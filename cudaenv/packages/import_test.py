@@ -43,6 +43,7 @@ _NEEDS = {
     "it needs the network": re.compile(
         r"Network is unreachable|[Ee]rrno[ =]101|gaierror|Name or service not known|URLError"
         r"|name resolution|ConnectionError|LocalEntryNotFoundError|couldn't connect to"
+        r"|MPI_Init|ucx_init|orte_init"
     ),
     "it needs a display": re.compile(
         r"DISPLAY|(?i:(no|connect to|open|X) (an? )?(X )?display|X server)|qt\.qpa|NoSuchDisplay"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -17,11 +17,13 @@ from cudaenv.installers.pip import Pip
 from cudaenv.installers.pip_tools import PipTools
 from cudaenv.installers.request import PackageRequest
 from cudaenv.installers.uv import Uv
+from cudaenv.packages.site import requirements_in
 from cudaenv.projects.lock import format_3, places
 from cudaenv.projects.lock.resolution import Built, CondaEntry, InferredEntry, PipEntry, Resolution
 from cudaenv.sync import objections, toolbox
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.toolbox import Toolbox
+from cudaenv.system.http.errors import DownloadError
 from cudaenv.versions import Version
 
 
@@ -127,9 +129,18 @@ class IndexLookUp:
         return found.version.public if found and found.version else ""
 
     def releases(self, name: str) -> Sequence[Release]:
-        with closing(ReleaseIndex(self.box.last_used(self.request).environment, None)) as index:
-            index.begin()
+        with self._index() as index:
             return [release for release in index.releases(name) if release.url]
+
+    def requirements(self, release: Release) -> Sequence[str]:
+        with self._index() as index, suppress(DownloadError):
+            return [each.text for each in requirements_in(index.files(release).metadata)]
+        return []
+
+    def _index(self) -> AbstractContextManager[ReleaseIndex]:
+        index = ReleaseIndex(self.box.last_used(self.request).environment, None)
+        index.begin()
+        return closing(index)
 
     def in_conda(self, name: str) -> Sequence[InChannel]:
         return self.box.conda.search(self.request, name)

@@ -14,6 +14,7 @@ _CONDAS_FORM = re.compile(rf"({_NAME})=(\d[\w.]*)(=\w[\w.]*)?")
 _BUILT_BY_CONDA = re.compile(
     rf"({_NAME}) *@ *file://(?=\S*(?:/work\b|/croot/|/conda-bld/|/feedstock_root/|/ci\w*/))(\S+)"
 )
+_NO_VERSION = re.compile(rf"({_NAME}(?:\[[\w,-]*\])?) *[>=]= *(?:version|latest|[xX](?:\.[xX])*)")
 _WHEEL_VERSION = re.compile(r"/[\w.]+-(\d[^-/]*)-[^/]*\.whl")
 
 
@@ -24,6 +25,8 @@ def for_pip(text: str) -> str:
         text = built[1] + (f"=={version[1]}" if version else "")
     elif of_conda := _CONDAS_FORM.fullmatch(text):
         text = f"{of_conda[1]}=={of_conda[2]}{'.*' if of_conda[2].count('.') < 2 else ''}"
+    elif unfilled := _NO_VERSION.fullmatch(text):
+        text = unfilled[1]
     plain = _PLAIN.fullmatch(text)
     if plain is None or "--" in text:
         return text

@@ -29,6 +29,9 @@ class LookUp(Protocol):
     def releases(self, name: str) -> Sequence[Release]:
         """Those of the user's own indexes, oldest first."""
 
+    def requirements(self, release: Release) -> Sequence[str]:
+        """As its metadata has them."""
+
     def in_conda(self, name: str) -> Sequence[InChannel]: ...
 
 

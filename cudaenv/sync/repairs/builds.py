@@ -2,15 +2,34 @@
 
 import re
 from dataclasses import replace
+from datetime import date
 
 from cudaenv.catalog import conda_substitutes
+from cudaenv.conflicts import search
 from cudaenv.installers.failure import Failure, Stage
 from cudaenv.installers.request import Build, PackageRequest
+from cudaenv.packages import pip_syntax
 from cudaenv.projects.requirement import Requirement, added
 from cudaenv.projects.syntax import addresses
+from cudaenv.sync.repairs import dates
 from cudaenv.sync.repairs.base import LookUp, Repaired
 
+_BOUNDS = re.compile(r"^([\w.-]+)[^;]*")
 _IMPORTS_UNDECLARED = re.compile(r"No module named '?(Cython|numpy)\b")
+
+
+def correct_metadata(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
+    """pandas asked for pytz>=2011k until 2019. uv passes over such wheels, back to old sources."""
+    name = next(iter(failure.invalid or failure.packages), "")
+    if not name or request.why_not_uv or any(known == name for known, _ in request.corrected):
+        return None
+    release = search.at_day(dates.allowed_releases(name, request, look_up), request.day or date.max)
+    lines = look_up.requirements(release) if release and release.tags else ()
+    if release is None or all(map(pip_syntax.parsed, lines)):
+        return None
+    open_lines = (text if pip_syntax.parsed(text) else _BOUNDS.sub(r"\1", text) for text in lines)
+    corrected = {(name, str(release.version)): tuple(filter(pip_syntax.parsed, open_lines))}
+    return Repaired(replace(request, corrected={**request.corrected, **corrected}))
 
 
 def take_a_later_upload(

@@ -9,6 +9,7 @@ from packaging.version import Version as PipVersion
 
 from cudaenv.catalog import release_dates
 from cudaenv.conflicts import search
+from cudaenv.conflicts.index_pages import Release
 from cudaenv.errors import CudaenvError
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest
@@ -60,18 +61,18 @@ def ignore_date_for_undated(
     return Repaired(request.limited(limits), reason)
 
 
+def allowed_releases(name: str, request: PackageRequest, look_up: LookUp) -> list[Release]:
+    lines = [line for line in (*request.all_pip, *request.pip_limits) if line.name == name]
+    releases = look_up.releases(name)
+    return [r for r in releases if all(ranges.allows(line, str(r.version)) for line in lines)]
+
+
 def take_yanked_release(
     failure: Failure, request: PackageRequest, look_up: LookUp
 ) -> Repaired | None:
     """It was the release of that time, as torchvision 0.2 was. An installer takes it if pinned."""
     for name in failure.yanked:
-        lines = [line for line in (*request.all_pip, *request.pip_limits) if line.name == name]
-        allowed = [
-            r
-            for r in look_up.releases(name)
-            if all(ranges.allows(x, str(r.version)) for x in lines)
-        ]
-        if found := search.at_day(allowed, request.day):
+        if found := search.at_day(allowed_releases(name, request, look_up), request.day):
             pin = added(name, f"=={found.version}", "the date gives that release")
             reason = f"Taking {pin.text}: it is the release of {request.day}, and was yanked later"
             return Repaired(request.limited([pin]), reason)

@@ -8,9 +8,8 @@ from cudaenv.conflicts import search
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.installers.failure import Failure, Trouble
 from cudaenv.installers.request import PackageRequest
-from cudaenv.projects import ranges
 from cudaenv.projects.requirement import added
-from cudaenv.sync.repairs import dates
+from cudaenv.sync.repairs import builds, dates
 from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
 
@@ -61,6 +60,8 @@ def take_wheels(failure: Failure, request: PackageRequest, look_up: LookUp) -> R
     name, now = failure.packages[0], failure.python
     if request.python not in (None, now):  # an earlier repair of this round has changed it
         return None
+    if corrected := builds.correct_metadata(failure, request, look_up):
+        return corrected
     releases = look_up.releases(name)
     own = next((r for r in releases if f"=={r.version}" == failure.bounds), None)
     if own is None or now is None:
@@ -78,9 +79,7 @@ def take_wheels(failure: Failure, request: PackageRequest, look_up: LookUp) -> R
             if is_new and own.has_wheel_for(python) and _is_out(python, request.day):
                 moved = _at_any_day(request, name, failure.bounds)
                 return changed(moved, python, f"{lacks}, and has one for {python}", now)
-    lines = [r for r in (*request.all_pip, *request.pip_limits) if r.name == name]
-    allowed = [r for r in releases if all(ranges.allows(line, str(r.version)) for line in lines)]
-    near = search.by_distance(allowed, own.version)
+    near = search.by_distance(dates.allowed_releases(name, request, look_up), own.version)
     other = next(
         (release for release in near if release.has_wheel_for(now) and _are_near(release, own)),
         None,

@@ -9,6 +9,7 @@ from cudaenv.sync.repairs import builds, conda, dates, imports, indexes, limits,
 from cudaenv.sync.repairs.base import LookUp, Repair, Repaired
 
 _AFTER_A_BUILD = (
+    builds.correct_metadata,
     builds.take_a_later_upload,
     imports.leave_out_inferred,
     pythons.change_python,
@@ -42,7 +43,12 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
         limits.let_pins_win,
     ),
     (Stage.UV, Trouble.NOT_BUILT): _AFTER_A_BUILD,
-    (Stage.UV, Trouble.OTHER): (indexes.skip_index, indexes.install_with_pip, indexes.use_pip),
+    (Stage.UV, Trouble.OTHER): (
+        indexes.skip_index,
+        builds.correct_metadata,
+        indexes.install_with_pip,
+        indexes.use_pip,
+    ),
     (Stage.PIP, Trouble.NO_SOLUTION): (
         limits.give_up_a_limit,
         imports.leave_out_inferred,

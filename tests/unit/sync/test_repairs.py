@@ -44,6 +44,9 @@ class Indexes:
             for v, i in self.wheels.items()
         ]
 
+    def requirements(self, release):
+        return [text for text in self.has if "(" in text]
+
     def in_conda(self, name):
         later = InChannel("0.3.0", date(2022, 9, 1), PYTHONS[2])
         return (
@@ -116,7 +119,7 @@ def facts(request):
         },
         **{
             name: getattr(request, name)
-            for name in ("replacing_conda", "of_conda", "has_upload_times", "left_out")
+            for name in ("replacing_conda", "of_conda", "has_upload_times", "left_out", "corrected")
         },
         "by_pip": (bool(request.why_not_uv), request.installs_with_pip),
     }
@@ -145,6 +148,7 @@ REPAIRED = [
     (dates.ignore_date_for_some, no_solution(too_new=("timm",)), asking("timm", inferred={"timm": True}), Indexes(), {"any_day": {"timm"}}),
     (dates.take_yanked_release, no_solution(yanked=("sim",)), asking("sim<2"), Indexes(wheels=SIM), {"limits": ["sim==1"]}),
     (dates.take_readmes_release, no_solution(too_new=("sim",)), asking("sim", limits=(pip("sim>=2"),)), Indexes(wheels=SIM), {"limits": ["sim>=2", "sim==2"], "any_day": {"sim"}}),
+    (builds.correct_metadata, not_built("sim", bounds="==0.1"), asking("sim"), Indexes({"pytz (>=2011k)"}, wheels=SIM), {"corrected": {("sim", "2"): ("pytz",)}}),
     (imports.add_package, objection(Trouble.LACKS_PACKAGE, "six", wanted=(added("six"),)), asking("app"), Indexes(), {"lines": ["app", "six"]}),
     (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "numpy", wanted=(LIMIT,)), asking("numpy"), Indexes(), {"limits": ["numpy<2"]}),
     (imports.take_other_release, objection(Trouble.OTHER_RELEASE, "six", wanted=(STEP,)), asking("six"), Indexes(), {"limits": ["six==2"], "any_day": {"six"}}),
