@@ -21,7 +21,7 @@ from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, PipEntry
 from cudaenv.projects.requirement import Requirement
 from cudaenv.system import files
 
-_FILE = re.compile(r"(.+?)-(\d[^-]*?)(?:-.*\.whl|\.zip|\.tgz|\.tar\.\w+)")
+_FILE = re.compile(r"(.+?)-(\d[^-]*?(?:-\d+(?=\.[zt]))?)(?:-.*\.whl|\.zip|\.tgz|\.tar\.\w+)")
 _ABSENT = re.compile(r"No matching distribution found for ([\w.-]+)")
 _NO_SOLUTION = re.compile(r"No matching distribution|ResolutionImpossible|Double requirement")
 _BUILD_FAILED = re.compile(r"egg_info|metadata-generation-failed|subprocess-exited-with-error")
@@ -137,7 +137,8 @@ def _entry_of(path: Path, request: PackageRequest, wanted: Sequence[Requirement]
     # pip does not say which index a file is from.
     index = "" if line or request.indexes else DEFAULT_INDEX
     address = places.label(line.address) if line else ""
-    entry = PipEntry(name, found[2], index, address, sha256=(files.sha256_of(path),), built=built)
+    version = found[2].replace("-", ".post")  # as its build will spell it
+    entry = PipEntry(name, version, index, address, sha256=(files.sha256_of(path),), built=built)
     return entries.trusted(entry, request)
 
 
