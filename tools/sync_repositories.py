@@ -1,10 +1,11 @@
-"""Really syncs public repositories, and prints the table of docs/installing.md.
+"""Really syncs public repositories, and prints a row for each.
 
     python tools/sync_repositories.py FOLDER_OF_CLONES [NAME...] [--only-conda-forge] [--keep DIR]
 
 Each is synced on a copy, and its lock is then followed in a second home. Both environments are
 deleted afterwards. It downloads many gigabytes, and runs the repositories' own code: their builds,
 and with no network their imports. A clone needs its history, for the date.
+A script that reads its arguments or its data as it is imported "fails" too, so read its error.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from typing import NamedTuple
 
 class Repository(NamedTuple):
     address: str  # owner/name on GitHub
-    module: str  # its main one
+    module: str  # its main one, or the script of its README
     folder: str = "."  # where that is imported from
     options: tuple[str, ...] = ()
 
@@ -49,6 +50,51 @@ REPOSITORIES = (
     Repository("xinntao/Real-ESRGAN", "realesrgan"),
     Repository("google-research/multinerf", "internal.models"),
     Repository("openai/whisper", "whisper"),
+    Repository("keithito/tacotron", "train.py"),
+    Repository("Rudrabha/Wav2Lip", "wav2lip_train.py"),
+    Repository("danijar/dreamer", "dreamer.py"),
+    Repository("jadore801120/attention-is-all-you-need-pytorch", "train.py"),
+    Repository("google/mipnerf", "train.py"),
+    Repository("ACAT-SCUT/CycleNet", "run.py"),
+    Repository("tkipf/pygcn", "pygcn.models"),
+    Repository("seohongpark/fql", "main.py"),
+    Repository("karpathy/nanoGPT", "model.py"),
+    Repository("NVIDIA/tacotron2", "train.py"),
+    # The two trials, of 20 and of 10:
+    Repository("ikostrikov/pytorch-a3c", "main.py"),
+    Repository("williamleif/GraphSAGE", "graphsage.unsupervised_train"),
+    Repository("dennybritz/cnn-text-classification-tf", "train.py"),
+    Repository("kang205/SASRec", "main.py"),
+    Repository("nnzhan/Graph-WaveNet", "generate_training_data.py"),
+    Repository("HobbitLong/SupContrast", "main_ce.py"),
+    Repository("vsitzmann/siren", "experiment_scripts/train_img.py"),
+    Repository("breizhn/DTLN", "run_evaluation.py"),
+    Repository("openai/improved-diffusion", "scripts/image_train.py"),
+    Repository("JingyunLiang/SwinIR", "main_test_swinir.py"),
+    Repository("facebookresearch/mae", "main_finetune.py"),
+    Repository("THUDM/GraphMAE", "main_transductive.py"),
+    Repository("facebookresearch/DiT", "sample.py"),
+    Repository("FoundationVision/VAR", "train.py"),
+    Repository("luchris429/purejaxrl", "purejaxrl/ppo.py"),
+    Repository("Altaheri/EEG-ATCNet", "main_TrainValTest.py"),
+    Repository("yandex-research/tabm", "tabm"),
+    Repository("ML-GSAI/LLaDA", "chat.py"),
+    Repository("shiyu-coder/Kronos", "prediction_example.py", "examples"),
+    Repository("haidog-yaqub/MeanFlow", "train.py"),
+    Repository("XifengGuo/CapsNet-Keras", "capsulenet.py"),
+    Repository("facebookresearch/mixup-cifar10", "train.py"),
+    Repository("jik876/hifi-gan", "train.py"),
+    Repository("google-research/simclr", "run.py"),
+    Repository("thuml/Anomaly-Transformer", "main.py"),
+    Repository("lindermanlab/S5", "run_train.py"),
+    Repository("thuml/iTransformer", "run.py"),
+    Repository("Blealtan/efficient-kan", "examples/mnist.py"),
+    Repository("pathwaycom/bdh", "train.py"),
+    Repository("jingyaogong/minimind", "eval_llm.py"),
+)
+_AS_MODULE = (
+    "import os, runpy, sys; sys.path[0] = os.path.dirname(os.path.abspath({script!r})); "
+    "runpy.run_path({script!r})"
 )
 _CHANNELS = re.compile(r"(?m)^channels:\n(?:[ \t]*-.*\n)+")
 _INDEX = re.compile(r"(?m)^[ \t-]*(--extra-index-url|--index-url|--find-links|-f) .*\n")
@@ -86,6 +132,8 @@ def synced(repository: Repository, folder: Path, home: Path, *options: str) -> t
     if "environment" not in answer:
         return {}, result
     code = f"import {'torch, ' if '._' in repository.module else ''}{repository.module}"
+    if repository.module.endswith(".py"):
+        code = _AS_MODULE.format(script=repository.module)
     words = ("run", answer["environment"], "--", "python", "-c", code)
     imported = cudaenv(*words, folder=folder / repository.folder, home=home)
     return (
@@ -119,6 +167,8 @@ def main() -> None:
     parser.add_argument("--only-conda-forge", action="store_true")
     parser.add_argument("--keep", type=Path, help="keep the copies and environments here")
     given = parser.parse_args()
+    if given.only_conda_forge:  # a line with a git address then fails with no connection
+        os.environ.update(GIT_ALLOW_PROTOCOL="file", UV_NO_GITHUB_FAST_PATH="1")
     print("| Repository | Date | Python | Framework | Bound | `sync` | `--locked` elsewhere |")
     print("|---" * 7 + "|")
     for repository in REPOSITORIES:

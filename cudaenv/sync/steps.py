@@ -103,7 +103,6 @@ def _sync(run: SyncRun) -> SyncResult:
             )
         if is_own:
             open_environment()
-        was_in_step = run.state.record.inputs == project.digest
         outcome = _unchanged_packages(run) if is_own else None
         if outcome:
             verifier.bind()
@@ -113,7 +112,7 @@ def _sync(run: SyncRun) -> SyncResult:
             run.console.report("\n".join(lines))
         binding, verdict = verifier.binding, verifier.verdict()
         notes = [*verifier.notes, *_notes(run, outcome, binding)]
-        updated = bool(outcome.changes) or not was_in_step
+        updated = bool(outcome.changes) or verifier.has_new_inputs
         if verdict.has_failed:
             return SyncResult(environment, outcome, binding, verdict, notes, updated)
         lock_written = write_lock.after_sync(run, outcome, binding)

@@ -117,6 +117,7 @@ class Verifier:
     run: SyncRun
     binding: Binding | None = None
     notes: list[Note] = field(default_factory=list)
+    has_new_inputs: bool = False  # the last sync was for other files
     _examinations: dict[str, _Examination] = field(default_factory=dict)
     _is_bound_for: str = ""
     _tried: set[str] = field(default_factory=set)
@@ -129,6 +130,7 @@ class Verifier:
 
     def bind(self) -> None:
         """The packages decide the binding, and many cannot be imported without it."""
+        self.has_new_inputs |= self.run.state.record.inputs != self.run.project.digest
         self.run.state.mark_installed()
         if self._is_bound_for != digest(self.run):
             self.binding, self.notes = bind_cuda.make(self.run)

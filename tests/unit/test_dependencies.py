@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from tests.support.machine import REPOSITORY
 
-DISTRIBUTIONS = {"yaml": "pyyaml", "rattler": "py-rattler"}
+DISTRIBUTIONS = {"yaml": "pyyaml", "rattler": "py-rattler", "markdown_it": "markdown-it-py"}
 
 
 def imported_names():

@@ -61,8 +61,16 @@ class OwnModules:
             folders += sorted(others, key=lambda folder: not file.is_relative_to(folder))
         found = [_inside(folder, wanted) for folder in folders]
         whole = (own for own in found if own.files and own.lacking is None)
-        unknown = not is_known and not import_names.outside(wanted.module)
-        return next(whole, found[0] if found and unknown else None)
+        is_unknown = not is_known and not import_names.outside(wanted.module)
+        is_own = is_unknown and bool(folders) and _is_for_code(folders[0] / top)
+        return next(whole, found[0] if is_own else None)
+
+
+def _is_for_code(folder: Path) -> bool:
+    """An empty one may be a git submodule. One with no code is for data."""
+    names = [entry.name for entry in entries_in(folder)]
+    has_code = any(name.endswith((".py", ".pyx", ".so", ".proto")) for name in names)
+    return not names or has_code or not os.path.isdir(folder)
 
 
 def _file_of(module: Path) -> Path | None:

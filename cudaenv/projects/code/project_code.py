@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -142,7 +143,7 @@ class _Graph:
             self._collect(path, reach, as_script.get(path, _Reach()))
 
     def _reached_from(self, entry: EntryPoint) -> Mapping[Path, Need]:
-        packages = [] if entry.is_script else _packages_above(entry.path)
+        packages = list(_packages_above(entry))
         waiting = [(path, Need.SURE) for path in (*packages, entry.path)]
         found: dict[Path, Need] = {}
         for path, need in waiting:  # the list grows as it is read
@@ -211,11 +212,10 @@ class _Graph:
                 code.of_python_2 = Line(path, *module.of_python_2)
 
 
-def _packages_above(path: Path) -> Iterator[Path]:
-    for folder in path.parents:
-        if not os.path.isfile(folder / "__init__.py"):
-            return
-        yield folder / "__init__.py"
+def _packages_above(entry: EntryPoint) -> Iterator[Path]:
+    """Python imports these before a module. A script's own folder is no package to it."""
+    inside = takewhile(lambda folder: folder not in entry.folders, entry.path.parents)
+    return filter(os.path.isfile, (folder / "__init__.py" for folder in inside))
 
 
 def _at(need: Need, of_file: _Reach, as_script: _Reach) -> _Reach:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 MOST_FOLDERS = 2000
 MOST_IN_A_FOLDER = 1000
+MOST_NAMES = 100_000
 _SKIPPED = re.compile(r"\..*|__pycache__|node_modules|site-packages|build|.*\.egg-info")
 
 
@@ -38,9 +39,11 @@ class Tree:
     def _by_name(self) -> dict[str, list[Path]]:
         """Links to folders and environments are not entered."""
         found: dict[str, list[Path]] = {}
-        folders = [self.top]
+        folders, count = [self.top], 0
         for folder in islice(folders, MOST_FOLDERS):  # the list grows as it is read
-            for entry in entries_in(folder):
+            entries = entries_in(folder) if count < MOST_NAMES else []
+            count += len(entries)
+            for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
                     folders += [] if _SKIPPED.fullmatch(entry.name) else [folder / entry.name]
                 elif entry.name.endswith((".py", ".ipynb", ".sh")):

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from cudaenv.errors import FormatError
-from cudaenv.projects.code.tree import Tree, entries_in
+from cudaenv.projects.code.tree import Tree
 from cudaenv.projects.requirement import Line
-from cudaenv.system import textfile
+from cudaenv.system import files, textfile
 
 _MOST_PAGES = 6
 _LONGEST_LINE = 2000
@@ -80,7 +80,7 @@ def plain(text: str) -> str:
 
 def read(tree: Tree) -> list[Passage]:
     """A page that cannot be read says nothing."""
-    names = [entry.name for entry in entries_in(tree.top)]
+    names = files.names_in(tree.top)
     readme = [tree.top / name for name in names if _README.fullmatch(name)]
     readme.sort(key=lambda path: path.suffix.lower() != ".md")
     found = [passage for path in readme[:1] for passage in _passages(path, ())]

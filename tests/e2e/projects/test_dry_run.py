@@ -5,9 +5,9 @@ from tests.support.standins import write
 
 
 def test_the_command_says_unknown(machine):
-    write(machine.home / "requirements.txt", "six\ntensorflow=2.4\n")
+    write(machine.home / "requirements.txt", "six\ntensorflow=>2.4\n")
     done = machine("sync", "--dry-run")
-    assert "is unknown" in done.out and "requirements.txt:2: tensorflow=2.4" in done.err
+    assert "is unknown" in done.out and "requirements.txt:2: tensorflow=>2.4" in done.err
     write(machine.home / "environment.yml", "dependencies: ['cudatoolkit>11.8,<12']")
     found = machine("sync", "--dry-run", "--json").json
     assert found["wanted"]["cuda"] is None and "no release of cudatoolkit" in found["unknown"][0]

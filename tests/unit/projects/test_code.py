@@ -83,6 +83,7 @@ def test_the_names_that_are_used(tmp_path, text, names):
         {"train.py": "import sys\nsys.path.append('lib')\nimport a", "lib/a.py": "import yaml"},
         {"train.py": "import sys\nsys.path.insert(0, somewhere())\nimport a", "x/y/a.py": "import yaml"},
         {"train.py": "import paths, a", "paths.py": "sys.path.append(join(dirname(__file__), 'lib'))", "lib/a.py": "import yaml"},
+        {"README.md": "`python -m pkg.go`", "pkg/go.py": "", "pkg/__init__.py": "import yaml"},
         {"train.py": "import a", "src/a.py": "import yaml"},
         {"train.py": "import yaml", "yaml/settings.txt": "", "yaml/files/old.py": "import no"},
         {"train.py": "import a", "a.py": "import yaml, train\nif __name__ == '__main__':\n  try: import no\n  except: pass"},
@@ -96,6 +97,11 @@ def test_own_modules_are_followed_and_others_are_needed(tmp_path, files):
         "yaml"
     ]
     assert not code.lacking and not code.unreadable
+
+
+def test_a_folder_of_data_hides_no_package(tmp_path):
+    code = code_of(tmp_path, {"train.py": "import rare.envs", "rare/data.csv": ""})
+    assert weights(code) == {"rare.envs": "needed"} and not code.lacking
 
 
 def test_what_a_module_does_as_a_script_is_not_needed(tmp_path):

@@ -167,7 +167,7 @@ def test_a_locks_digest_is_of_the_package_files_alone(tmp_path):
         ("python=3.7\nnumpy=1.19.2=py37_0\nscipy=1.5", ["numpy==1.19.2", "scipy==1.5.*"], "3.7"),
         ("Package    Version\n---------- -------\nsix        1.16.0\nsklearn    0.0\n", ["six==1.16.0", "scikit-learn"], None),
         ("# Name Version Build Channel\npython 3.8.5 h7579374_1\nsix 1.16.0 pypi_0 pypi\n", ["six==1.16.0"], "3.8.5"),
-        ("jax[cuda]>=version", ["jax[cuda]"], None),
+        ("six\njax[cuda]>=version", ["six", "jax[cuda]"], None),
         ("six @ file:///data/six", ["six @ file:///data/six"], None),
     ],
 )  # fmt: skip
