@@ -125,6 +125,9 @@ def show_checked(plan: SyncPlan, verdict: Verdict) -> None:
         print(_printable(f"The imports of {listed(working, most=4)} work."))
     if failing:
         print(_printable(f"The imports of {listed(failing, most=4)} fail."))
+    if skipped := [_name(plan, e.path) for e in code.entry_points if e.path in code.unreadable]:
+        names = listed(skipped, most=4)
+        print(_printable(f"The imports of {names} were not checked: see the warning above."))
     if working and any(problem.is_error for problem in verdict.problems):
         print("To check only the scripts that you need, add --entry SCRIPT.")
 

@@ -19,6 +19,7 @@ from cudaenv.projects.syntax.install_commands import Installer
 PYTHON = "python"
 _TOOL = re.compile(r"pipx?|wheel|setuptools.*|virtualenv|uv|poetry|conda|mamba|pre-commit")
 _FOR_OTHER_HARDWARE = re.compile(r"cpuonly|[/+\[_-](cpu|rocm|tpu|xpu|macos|metal|directml)")
+_VERSION_APART = re.compile(r"[<=>~!]+|[<=>~!]*\d+(\.[\w*+]+)*")
 _WORDS_OF_AN_ITEM = 4  # in a list of versions
 _SPELT = {"tf": "tensorflow", "opencv": "opencv-python", "hydra": "hydra-core", "py": PYTHON}
 _NUMBER = r"\d{1,4}\.(?:\d{1,3}|x)(?:\.(?:\d{1,3}|x|\*)){0,2}(?![\d%])"
@@ -65,12 +66,29 @@ def _in_command(command: Command) -> Iterator[Mention]:
     if _FOR_OTHER_HARDWARE.search(passage.line.text.replace("faiss-cpu", "")):
         passage = passage._replace(lead="CPU")
     by_pip = install.installer is Installer.PIP
-    for flag, value in install.arguments:
-        is_package = (not flag or flag in ("-e", "--editable")) and "$" not in value.text
-        line = replace(passage.line, text=value.text.rstrip(","), written=passage.line.text)
-        found = (_for_pip if by_pip else _for_conda)(line) if is_package else None
+    words = [
+        value.text.rstrip(",")
+        for flag, value in install.arguments
+        if (not flag or flag in ("-e", "--editable")) and "$" not in value.text
+    ]
+    for text in _with_their_versions(words):
+        line = replace(passage.line, text=text, written=passage.line.text)
+        found = (_for_pip if by_pip else _for_conda)(line)
         if found and not _TOOL.fullmatch(found.name):
             yield Mention(found, Said.BY_PIP if by_pip else Said.BY_CONDA, passage)
+
+
+def _with_their_versions(words: Sequence[str]) -> list[str]:
+    """In `pip install tqdm 4.60.0` or `tqdm == 4.60.0`, the number is no package."""
+    packages: list[str] = []
+    for word in words:
+        if not _VERSION_APART.fullmatch(word):
+            packages.append(word)
+        elif packages and word[0].isdigit() and re.fullmatch(r"[\w.-]+", packages[-1]):
+            packages[-1] += f"=={word}" if "." in word else ""
+        elif packages and (not word[0].isdigit() or packages[-1][-1] in "<=>"):
+            packages[-1] += word
+    return packages
 
 
 def _for_pip(line: Line) -> Requirement | None:

@@ -53,6 +53,13 @@ def test_an_unlisted_import_is_added_as_of_the_date_and_follows_the_code(user):
     assert syncing.wheels(user) == ["six-1.0"]
 
 
+def test_a_script_that_cannot_be_parsed_is_not_said_to_work(user):
+    done = user("sync", project(user, "import\N{NO-BREAK SPACE}yaml", "six"))
+    assert "train.py: line 1: invalid non-printable character" in done.err
+    assert "The imports of train.py were not checked" in done.out
+    assert "work." not in done.out and "Then run" not in done.out
+
+
 def test_a_project_with_no_package_file_gets_one_question(user):
     readme = f"```\nconda create -n x python={PYTHON}\npip install tool==2\npython train.py\n```"
     folder = commit(user.home / "paper", DAY, {"train.py": "import yaml", "README.md": readme})

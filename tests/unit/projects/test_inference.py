@@ -48,6 +48,7 @@ def test_what_is_imported_and_not_listed(tmp_path, listed, code, expected):
         (shell("pip install tensorflow==1.12.0", "pip install tensorflow-gpu==1.12.0"), {"tensorflow-gpu": "==1.12.0"}),
         (shell("# CPU only", "pip install torch==1.7.0", "# CUDA 11", "pip install torch==1.8.0", "# CUDA 10", "pip install torch==1.6.0"), {"torch": "==1.8.0"}),
         (shell("pip install a", "pip install b  # optional", "pip install c[cpu]", "pip install $X <NAME> ./x ."), {"a": ""}),
+        (shell("pip install a 4.60.0 b == 1.2 c '>=3' d 7 2to3"), {"a": "==4.60.0", "b": "==1.2", "c": ">=3", "d": "", "2to3": ""}),
         (shell("pip install a") + "For the evaluation:\n```\npip install b\n```\n### macOS\n`pip install c`", {"a": ""}),
         (shell("pip install a flash-attn git+https://example.org/b.git", "curl x | sh"), {"a": ""}),
         ("## Requirements\n- Python 3.6\n- TensorFlow 1.6, **Keras** 2.1.5\n- CUDA 9.0", {"python": "==3.6.*", "tensorflow": "==1.6.*", "keras": "==2.1.5.*"}),
