@@ -14,6 +14,7 @@ _ASKS_WHAT_IS_THERE = re.compile(
     r"(?i)version|hasattr|TYPE_CHECKING|PY[23]|platform|os\.name|find_spec|legacy|^\s*if (False|0)"
 )
 _ASSERTS_VERSION = re.compile(r"(\w+)\.__version__ == '(\d[\w.]*)'")
+_COMPILES_A_MODULE = ("torch.utils.cpp_extension.load", "torch.utils.cpp_extension.load_inline")
 _ENDS_PROGRAM = ("exit", "quit", "_exit")
 _SYNTAX_SINCE = {
     "JoinedStr": "3.6",
@@ -100,6 +101,7 @@ class _Scanner:
         self._lines: Sequence[str] = ()
         self._offset = 0
         self._called: dict[str, Need] = {}
+        self._texts: dict[str, str] = {}  # of the variables that are set to a string
         self._has_star = self._has_lazy_annotations = False
         self._visitors: dict[type, Callable[[Any, Need], None]] = {
             ast.Name: self._name,
@@ -209,14 +211,27 @@ class _Scanner:
                 self._module.folders.append("/".join(_strings_in(node.args[-1])))
         elif type(function) is ast.Attribute and function.attr == "setdefault" and node.args[1:]:
             self._set_item(function.value, node.args[0], node.args[1], need)
+        elif node.keywords or node.args[1:]:
+            self._compiled_module(node)
         self._visit(function, need)
         self._each(node.args, need)
         self._each(node.keywords, need)
+
+    def _compiled_module(self, node: ast.Call) -> None:
+        """Once the code has compiled it, it can be imported by its name."""
+        root, dot, rest = _dotted(node.func).partition(".")
+        if f"{self._module.aliases.get(root)}{dot}{rest}" in _COMPILES_A_MODULE:
+            for name in (*node.args[:1], *(k.value for k in node.keywords if k.arg == "name")):
+                self._module.assigned.update(
+                    _strings_in(name) or [self._texts.get(_dotted(name), "")]
+                )
 
     def _assign(self, node: ast.Assign, need: Need) -> None:
         target = node.targets[0]
         if type(target) is ast.Subscript:
             self._set_item(target.value, target.slice, node.value, need)
+        elif type(target) is ast.Name and type(node.value) is ast.Constant:
+            self._texts[target.id] = str(node.value.value)
         self._each(node.targets, need)
         self._visit(node.value, need)
 

@@ -56,6 +56,21 @@ def test_how_much_an_import_is_needed(tmp_path, text, weight):
 
 
 @pytest.mark.parametrize(
+    ("text", "is_needed"),
+    [
+        ("from torch.utils.cpp_extension import load\nn = 'ext'\nload(name=n, sources=[])", False),
+        ("import torch\ntorch.utils.cpp_extension.load('ext', [])", False),
+        ("from torch.utils import cpp_extension as c\nc.load_inline(name='ext')", False),
+        ("from torch.utils.cpp_extension import load\nload('other', [])", True),
+        ("from clip import load\nload(name='ext')", True),
+    ],
+)
+def test_a_module_that_the_code_compiles_is_no_package(tmp_path, text, is_needed):
+    code = code_of(tmp_path, {"train.py": f"{text}\nfrom ext import add"})
+    assert ("ext.add" in weights(code)) == is_needed
+
+
+@pytest.mark.parametrize(
     ("text", "names"),
     [
         ("import numpy as np\nx = np.Inf", {"numpy.Inf": "needed"}),
