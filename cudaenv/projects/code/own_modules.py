@@ -70,7 +70,7 @@ def _is_for_code(folder: Path) -> bool:
     """An empty one may be a git submodule. One with no code is for data."""
     names = [entry.name for entry in entries_in(folder)]
     has_code = any(name.endswith((".py", ".pyx", ".so", ".proto")) for name in names)
-    return not names or has_code or not os.path.isdir(folder)
+    return not names or has_code
 
 
 def _file_of(module: Path) -> Path | None:
