@@ -73,6 +73,12 @@ def fitting(name: str, versions: Mapping[str, str]) -> str:
     return ""
 
 
+def is_independent(name: str, release: Version) -> bool:
+    """Whether this release of a companion works with any release of its framework."""
+    starts = (Version.parse(each.tied_from) for each in _companions() if each.name == name)
+    return any(start and release.below(start) for start in starts)
+
+
 def mismatches(versions: Mapping[str, str]) -> Iterator[Mismatch]:
     """The keys of `versions` are normalised pip names."""
     for companion in (each for each in _companions() if each.name in versions):

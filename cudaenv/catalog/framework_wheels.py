@@ -1,10 +1,12 @@
 """The GPU builds of frameworks that can be installed, and what to type to get each."""
 
 import re
+from datetime import date
+from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
-from cudaenv.catalog import frameworks
+from cudaenv.catalog import frameworks, release_dates
 from cudaenv.catalog._data import table
 from cudaenv.versions import Version
 
@@ -15,6 +17,13 @@ class FrameworkIndex(NamedTuple):
     path: str
     tagged: tuple[str, ...]  # the packages whose versions end in the flavour, such as +cu118
     has_cpu_builds: bool
+
+
+class Source(Enum):
+    DEFAULT = "the default index"
+    OWN_INDEX = "the framework's own index"
+    CONDA_FORGE = "conda-forge"
+    NVIDIA = "NVIDIA"
 
 
 class FrameworkWheel(NamedTuple):
@@ -31,10 +40,16 @@ class FrameworkWheel(NamedTuple):
     open_cudnn: Version | None  # the oldest that it accepts, where pip would take the newest
     brings_cuda: bool
     architectures: tuple[str, ...]  # empty if they are not recorded
+    source: Source = Source.DEFAULT
+    day: date | None = None  # of its release, if the catalog has it
+    left_out: tuple[str, ...] = ()  # it requires these, and works without them
 
     @property
     def distribution(self) -> str:
         return name_in(self.requirement)
+
+    def has_python(self, python: Version) -> bool:
+        return self.oldest_python <= python.series <= self.newest_python
 
     def companion(self, name: str) -> str | None:
         """The requirement for the release of this package that belongs to this build."""
@@ -96,7 +111,13 @@ def _wheel(row: dict[str, str], cuda: Version, is_in_index: bool) -> FrameworkWh
         Version.parse(row["open_cudnn"]),
         row["brings_cuda"] == "yes",
         next((build.architectures for build in recorded if build.cuda == cuda), ()),
+        Source.OWN_INDEX if is_in_index else Source.DEFAULT,
+        _day_of(name_in(row["requirement"]), release),
     )
+
+
+def _day_of(name: str, release: Version) -> date | None:
+    return next((r.day for r in release_dates.releases_of(name) if r.version == release), None)
 
 
 @cache
@@ -108,6 +129,47 @@ def of_framework(framework: str) -> tuple[FrameworkWheel, ...]:
         if row["framework"] == framework
         for cuda in f"{row['cuda']} {row['index_cudas']}".split()
     )
+
+
+@cache
+def of_others(framework: str) -> tuple[FrameworkWheel, ...]:
+    """conda-forge's and NVIDIA's builds."""
+    blank = dict.fromkeys(("glibc", "oldest_gpu", "open_cudnn"), "") | {"brings_cuda": "yes"}
+    found = []
+    for row in (row for row in table("other_wheels") if row["framework"] == framework):
+        wheel = _wheel(blank | row, Version.from_text(row["cuda"]), is_in_index=False)
+        found.append(
+            wheel._replace(
+                index_url=row["page"],
+                architectures=(),
+                source=Source.NVIDIA if row["page"] else Source.CONDA_FORGE,
+                day=date.fromisoformat(row["day"]) if row["day"] else wheel.day,
+                left_out=tuple(row["left_out"].split()),
+            )
+        )
+    return tuple(found)
+
+
+def of_release(framework: str, release: Version) -> list[FrameworkWheel]:
+    """Also of a patch that has no row, which is built as the next one is."""
+    known = of_framework(framework)
+    later = [w for w in known if w.release.series == release.series and w.release >= release]
+    same = [wheel for wheel in later if wheel.release == later[0].release]
+    if not same or same[0].release == release:
+        return same
+    # Before 1.0 a series spans years, so the first row says nothing of earlier releases.
+    is_unlike = release.major == 0 and release < known[0].release
+    day = _day_of(same[0].distribution, release)
+    if is_unlike or day is None or same[0].companions:
+        return []
+    return [
+        w._replace(
+            release=release,
+            requirement=w.requirement.replace(str(w.release), str(release)),
+            day=day,
+        )
+        for w in same
+    ]
 
 
 def installed_as(framework: str, release: Version, cuda: Version) -> FrameworkWheel | None:

@@ -33,6 +33,11 @@ class Generation(NamedTuple):
     cards: tuple[str, ...]
 
 
+class LateFailure(NamedTuple):
+    least_cuda: Version
+    fault: str
+
+
 @cache
 def generations() -> dict[Version, Generation]:
     rows = (
@@ -49,6 +54,21 @@ def generations() -> dict[Version, Generation]:
         for row in table("gpus")
     )
     return {generation.capability: generation for generation in rows}
+
+
+def late_failure(framework: str, built_with: Version, capability: Version) -> LateFailure | None:
+    """Of a build that has code for the GPU, and a CUDA that is too old for it."""
+    first = generations()[AMPERE].first_cuda
+    known = [
+        LateFailure(Version.from_text(row["least_cuda"]), row["fault"])
+        for row in table("late_failures")
+        if str(capability) in row["capabilities"].split()
+        and re.fullmatch(row["framework"], framework)
+    ]
+    if capability >= AMPERE and built_with.below(first):
+        least = known[0].least_cuda if known else first
+        return LateFailure(least, "its cuBLAS and cuDNN fail, or give wrong results")
+    return next((each for each in known if built_with.below(each.least_cuda)), None)
 
 
 def first_driver(generation: Generation) -> int | None:

@@ -51,6 +51,7 @@ PRODUCTS = {
     ),
 }
 DOMAINS = ("nvidia.com", "nvidia.cn")
+WHEELS = "https://developer.download.nvidia.com/compute/redist/"  # a folder for each package
 # NVIDIA's name for each `uname -m`. Its "aarch64" is Jetson, which gets CUDA with its system.
 PLATFORMS = {"x86_64": "x86_64", "aarch64": "sbsa"}
 # The first CUDA of each platform that has a download.

@@ -5,19 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cudaenv.cli import output
+from cudaenv.cli import gpu_report, output
+from cudaenv.cli.output import printable
 from cudaenv.listing import first_of, listed
 from cudaenv.projects.code.entry_points import EntryPoint
 from cudaenv.projects.lock.resolution import InferredEntry
+from cudaenv.sync.imports.problems import Topic
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.verify import Verdict
 
 _MOST_SHOWN = 8
-
-
-def _printable(text: str) -> str:
-    """A project's text must not steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
 
 
 def _name(plan: SyncPlan, path: Path) -> str:
@@ -33,11 +30,11 @@ def tell_notes(plan: SyncPlan) -> None:
     if project.readings:
         lines = [f"{line} ({reading})" for line, reading in project.readings.items()]
         message = "pip cannot install these lines as they stand"
-        output.tell("note", message, _printable("\n".join(first_of(lines, _MOST_SHOWN))))
+        output.tell("note", message, printable("\n".join(first_of(lines, _MOST_SHOWN))))
     if project.code.unreadable:
         lines = [f"{_name(plan, path)}: {why}" for path, why in project.code.unreadable.items()]
         message = "these files cannot be parsed, so their imports are skipped"
-        output.tell("warning", message, _printable("\n".join(first_of(lines, _MOST_SHOWN))))
+        output.tell("warning", message, printable("\n".join(first_of(lines, _MOST_SHOWN))))
 
 
 def inferred(plan: SyncPlan) -> list[str]:
@@ -46,7 +43,7 @@ def inferred(plan: SyncPlan) -> list[str]:
     found = {each.requirement.name: each.requirement for each in project.inferred} | limits
     width = max((len(each.name + each.bounds) for each in found.values()), default=0)
     lines = [
-        _printable(
+        printable(
             f"  {each.name + each.bounds:{width}}  {each.line.shown_from(project.folder)[:120]}"
         )
         for each in found.values()
@@ -75,6 +72,7 @@ def problems_as_json(verdict: Verdict) -> list[dict[str, Any]]:
             "file": problem.file,
             "line": problem.line,
             "severity": "error" if problem.is_error else "warning",
+            "kind": problem.topic.value,
             "message": problem.message,
             "fix": problem.fix,
         }
@@ -87,14 +85,16 @@ def tell_problems(verdict: Verdict) -> None:
         message = (
             "these packages are imported only in a function or a branch, and are not installed"
         )
-        output.tell("note", message, _printable("\n".join(first_of(verdict.absent, _MOST_SHOWN))))
+        output.tell("note", message, printable("\n".join(first_of(verdict.absent, _MOST_SHOWN))))
     if verdict.unchecked:
         lines = "\n".join(first_of(verdict.unchecked, _MOST_SHOWN))
-        output.tell("note", "these imports are unchecked", _printable(lines))
-    for problem in reversed(verdict.problems[:_MOST_SHOWN]):
-        message = _printable(f"{problem.file}:{problem.line}: {problem.message}")
-        output.tell("error" if problem.is_error else "warning", message, _printable(problem.fix))
-    if more := verdict.problems[_MOST_SHOWN:]:
+        output.tell("note", "these imports are unchecked", printable(lines))
+    gpu_report.tell_edits(verdict.problems)
+    problems = [problem for problem in verdict.problems if problem.topic is Topic.IMPORT]
+    for problem in reversed(problems[:_MOST_SHOWN]):
+        message = printable(f"{problem.file}:{problem.line}: {problem.message}")
+        output.tell("error" if problem.is_error else "warning", message, printable(problem.fix))
+    if more := problems[_MOST_SHOWN:]:
         output.tell("note", f"--json lists {output.counted(len(more), 'more problem')}")
 
 
@@ -122,12 +122,12 @@ def show_checked(plan: SyncPlan, verdict: Verdict) -> None:
     working = [_name(plan, entry.path) for entry in _working(plan, verdict)]
     failing = [name for problem in verdict.problems for name in problem.entries]
     if working:
-        print(_printable(f"The imports of {listed(working, most=4)} work."))
+        print(printable(f"The imports of {listed(working, most=4)} work."))
     if failing:
-        print(_printable(f"The imports of {listed(failing, most=4)} fail."))
+        print(printable(f"The imports of {listed(failing, most=4)} fail."))
     if skipped := [_name(plan, e.path) for e in code.entry_points if e.path in code.unreadable]:
         names = listed(skipped, most=4)
-        print(_printable(f"The imports of {names} were not checked: see the warning above."))
+        print(printable(f"The imports of {names} were not checked: see the warning above."))
     if working and any(problem.is_error for problem in verdict.problems):
         print("To check only the scripts that you need, add --entry SCRIPT.")
 
@@ -137,5 +137,5 @@ def show_how_to_run(plan: SyncPlan, verdict: Verdict) -> None:
         where = f"  # as in {entry.line.place_from(plan.project.folder)}" if entry.line else ""
         how = f"Then run: {entry.command}{where}"
         print(
-            _printable(how if entry.command else f"Then open {_name(plan, entry.path)} in Jupyter.")
+            printable(how if entry.command else f"Then open {_name(plan, entry.path)} in Jupyter.")
         )

@@ -55,6 +55,11 @@ def wrapped(text: str, indent: int, stream: TextIO | None = None) -> str:
     return ("\n" + " " * indent).join(lines)
 
 
+def printable(text: str) -> str:
+    """A project's text must not steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
+
+
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 

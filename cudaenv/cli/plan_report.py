@@ -1,16 +1,17 @@
 """Prints what `sync` has worked out from a project's files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cudaenv.cli import code_report, output
+from cudaenv.cli import code_report, gpu_report, output
 from cudaenv.listing import first_of
 from cudaenv.projects.infer import project_python
 from cudaenv.projects.requirement import Line
 from cudaenv.sync import first_request, outcome
 from cudaenv.sync import plan as sync_plan
+from cudaenv.sync.gpus import fitting
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.steps import SyncResult
 
@@ -36,16 +37,12 @@ def tell_notes(plan: SyncPlan, dry_run: bool) -> None:
     if plan.cuda.unknown:
         details = "\n".join(_some(plan.cuda.unknown))
         output.tell("warning", "cudaenv cannot tell what these lines need", details)
-    for line, name, release in plan.cuda.cpu_only:
-        hint = f"For the GPU, write this in its place: {name}-gpu=={release}"
-        output.tell("warning", f"{name} {release} has no GPU code", f"{line}\n{hint}")
     if plan.python and plan.python.is_explicit:
         for objection in project_python.objections(project, plan.python, plan.date.day):
             output.tell("warning", objection, "Choose another with --python V.")
     for obstacle in plan.obstacles if dry_run else []:
         output.tell("warning", obstacle.message, obstacle.hint)
-    for problem in plan.gpu_problems:
-        output.tell("warning", problem.message, "\n".join([str(problem.line), *problem.advice]))
+    gpu_report.tell_problems(plan, dry_run)
 
 
 def _tell_about_files(plan: SyncPlan) -> None:
@@ -87,7 +84,8 @@ def as_json(plan: SyncPlan) -> dict[str, Any]:
         "as_of_reason": plan.date.reason,
         "extras": project.chosen_extras,
         "missing_submodules": [str(missing.folder) for missing in plan.missing_submodules],
-        "gpu_problems": [problem.message for problem in plan.gpu_problems],
+        "gpu_problems": list(fitting.problems(plan)),
+        "moved": gpu_report.moved_as_json(plan.moved),
         "inferred": code_report.inferred_as_json(plan.inferred),
         "entry_points": code_report.entry_points(plan),
     }
@@ -105,20 +103,27 @@ def result_as_json(plan: SyncPlan, result: SyncResult) -> dict[str, Any]:
         "imports": [
             {"package": i.label, "outcome": i.outcome.value} for i in result.verdict.imports
         ],
-        "changes": [
-            {
-                "package": c.name,
-                "from": c.old,
-                "to": c.new,
-                "reason": outcome.reason_of(c, plan.project),
-            }
-            for c in result.packages.changes
-        ],
+        "changes": list(_changes(plan, result)),
+        "moved": gpu_report.moved_as_json(resolution.moved if resolution else ()),
         "as_of": day and str(day),
         "inferred": code_report.inferred_as_json((*plan.inferred, *repairs)),
         "problems": code_report.problems_as_json(result.verdict),
         **({} if is_as_planned or python is None else {"python": str(python.series)}),
     }
+
+
+def _changes(plan: SyncPlan, result: SyncResult) -> Iterator[dict[str, Any]]:
+    """A package that has moved for the GPU starts at what the project's files give."""
+    resolution = result.packages.resolution
+    moved = {entry.package: entry for entry in resolution.moved} if resolution else {}
+    for change in result.packages.changes:
+        entry = moved.get(change.name) if change.new else None
+        yield {
+            "package": change.name,
+            "from": change.old or (entry.old or None if entry else None),
+            "to": change.new,
+            "reason": entry.reason if entry else outcome.reason_of(change, plan.project),
+        }
 
 
 def tell_choices(plan: SyncPlan) -> None:
@@ -144,6 +149,7 @@ def choices(plan: SyncPlan) -> list[str]:
         *lines,
         f"Python {plan.python.version}, because {plan.python.reason}",
         *code_report.inferred(plan),
+        *gpu_report.causes(plan),
     ]
 
 
@@ -166,6 +172,9 @@ def show(plan: SyncPlan) -> None:
         *choices(plan),
     ):
         print(text)
+    gpu_report.show_moved(plan.moved)
+    for line in gpu_report.range_of(plan):
+        print(line)
     if plan.project.stated.files:
         print(f"Files read: {_names(plan, plan.project.stated.files)}")
     if entries := code_report.entry_points(plan):

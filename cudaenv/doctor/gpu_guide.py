@@ -9,7 +9,7 @@ from cudaenv.components import compatibility
 from cudaenv.doctor.checks.gpu import platform_of
 from cudaenv.doctor.facts.values import DriverLibrary, Facts
 from cudaenv.doctor.fixes import builds, installers
-from cudaenv.doctor.fixes.steps import Fix, run
+from cudaenv.doctor.fixes.steps import Advice, Fix, run
 from cudaenv.packages import fitting_builds
 from cudaenv.packages.fitting_builds import Platform
 from cudaenv.versions import Version
@@ -71,6 +71,10 @@ def _recommend(framework: str, platform: Platform, drivers: Span, facts: Facts) 
     if platform.driver is None and drivers.newest:
         platform = platform._replace(driver=drivers.newest)
     wheel = fitting_builds.best(framework, platform)
+    if wheel is None and (other := fitting_builds.only_on_conda_forge(framework, platform)):
+        return Recommendation(
+            framework, other, [Advice(builds.with_conda_forge(other))], drivers.oldest
+        )
     if wheel is None:
         return Recommendation(framework)
     steps = builds.install_steps(wheel, platform, list(map(name_in, wheel.companions)))

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cudaenv.components import kinds
@@ -50,19 +50,29 @@ def run(environment: Environment | None, facts: Facts) -> Iterator[Finding]:
             result = _run([sys.executable, "-I", probe, "cudnn", cudnn], variables, folder)
             yield _verdict("create a cuDNN handle", result)
         if environment:
-            yield from _frameworks(environment, facts, probe, folder)
+            yield from operations(environment, facts)
 
 
-def _frameworks(
-    environment: Environment, facts: Facts, probe: Path, folder: Path
+def operations(
+    environment: Environment, facts: Facts, skipped: Collection[str] = ()
 ) -> Iterator[Finding]:
+    """One of each framework, on the GPU."""
     for package in facts.packages.gpu_packages:
         framework = registry.framework_of(package)
-        if framework and framework.gpu_test and not package.cpu_only:
+        if (
+            framework
+            and framework.gpu_test
+            and not package.cpu_only
+            and framework.id not in skipped
+        ):
             variables = {**framework.gpu_test_variables, **facts.activation.variables}
-            result = _run(
-                [environment.python, probe, "framework", framework.gpu_test], variables, folder
-            )
+            command: list[str | Path] = [
+                environment.python,
+                templates.path("live/probe.py"),
+                "framework",
+            ]
+            with tempfile.TemporaryDirectory(prefix="cudaenv-live-") as folder:
+                result = _run([*command, framework.gpu_test], variables, Path(folder))
             yield _verdict(f"one operation of {package.label} on the GPU", result)
             yield from _differences(environment, facts, package, result.out)
 

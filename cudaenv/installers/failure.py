@@ -6,6 +6,7 @@ from datetime import date
 from enum import Enum, auto
 
 from cudaenv.installers.request import FromConda
+from cudaenv.packages.fitting_builds import FrameworkBuild
 from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 
@@ -30,6 +31,9 @@ class Trouble(Enum):
     CONDA_HAS_IT = auto()
     OWN_INDEX = auto()  # the package has builds in an index that the project names
     OTHER_HARDWARE = auto()
+    OTHER_GPU = auto()  # the framework's build cannot run on the one that it is for
+    OTHER_COMPANION = auto()  # it belongs to another build than the framework has moved to
+    BEHIND_FRAMEWORK = auto()  # these were chosen before the framework moved
     UNDATED_FILES = auto()
     NO_DATES = auto()  # the installer cannot choose by date
     NEEDS_OWN_BUILD = auto()  # the installer cannot lock it beside the others
@@ -63,6 +67,7 @@ class Failure:
     of_conda: Mapping[str, FromConda] = field(default_factory=dict)  # by pip's name
     is_of_install: bool = False  # the packages were chosen already
     day: date | None = None  # on which the release that is wanted came out
+    build: FrameworkBuild | None = None
 
     @property
     def is_objection(self) -> bool:

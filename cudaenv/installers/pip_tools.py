@@ -9,6 +9,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from cudaenv.catalog import nvidia
 from cudaenv.environments import activation, index_lines, uv_settings
 from cudaenv.environments.base import Environment
 from cudaenv.environments.indexes import Index, IndexUse, expanded
@@ -26,6 +27,7 @@ from cudaenv.installers.failure import NotAsAskedError
 from cudaenv.installers.index_access import IndexAccess
 from cudaenv.installers.pip_settings import PipSettings
 from cudaenv.installers.request import PackageRequest
+from cudaenv.store.sources.nvidia.mirror import Mirror
 from cudaenv.system import config, masking, process
 
 # With any of these, pip or uv would install or uninstall outside the environment.
@@ -95,7 +97,7 @@ class PipTools:
     def address_of(self, index: Index) -> str:
         """An installer gets its lines in another folder, so a path becomes a URL."""
         if "://" in expanded(index.url):
-            return torch_index.on_mirror(index.url)
+            return _on_nvidias_mirror(torch_index.on_mirror(index.url))
         path = os.path.expanduser(expanded(index.url).removeprefix("file:"))
         return Path(os.path.abspath(self.folder / path)).as_uri()
 
@@ -190,6 +192,12 @@ class PipTools:
     def _run(self, label: str, command: list[str], variables: Mapping[str, str]) -> str:
         activated = _activated(self.environment, self.variables, command, self.for_builds)
         return running.run(label, activated, self.folder, activation.inherited() | dict(variables))
+
+
+def _on_nvidias_mirror(url: str) -> str:
+    if not url.startswith(nvidia.WHEELS):
+        return url
+    return Mirror.from_setting(config.load().nvidia_mirror).locate(url)
 
 
 def _written(files: Mapping[str, Sequence[str]], folder: Path) -> list[str]:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.environments.indexes import Index
+from cudaenv.installers.gpu_request import GpuRequest, Move
 from cudaenv.projects.lock import places
-from cudaenv.projects.lock.resolution import PipEntry, Resolution
+from cudaenv.projects.lock.resolution import MovedEntry, PipEntry, Resolution
 from cudaenv.projects.requirement import Requirement, added
 from cudaenv.projects.syntax import addresses
 from cudaenv.versions import Version
@@ -87,6 +88,13 @@ class PackageRequest:
     has_upload_times: bool = True  # False where the main index gives none
     kept: Resolution | None = None  # its versions stay where they still fit
 
+    gpu: GpuRequest = field(default_factory=GpuRequest)
+    moves: tuple[Move, ...] = ()  # of frameworks
+    moved: tuple[MovedEntry, ...] = ()  # all that they have changed
+    unmoved: "PackageRequest | None" = None  # to choose again from
+    later: Mapping[str, date] = field(default_factory=dict)  # these have a day of their own
+    python_day: date | None = None  # packages that no line names may be as new, to have wheels
+
     inferred: Mapping[str, bool] = field(default_factory=dict)  # by name: whether it is needed
     for_imports: tuple[Requirement, ...] = ()  # the requirements and limits that repair an import
     left_out: frozenset[str] = frozenset()  # other packages ask for these, and they do harm
@@ -119,6 +127,15 @@ class PackageRequest:
     @property
     def uses_pip(self) -> bool:
         return bool(self.all_pip or self.other_lines)
+
+    @property
+    def framework_day(self) -> date | None:
+        days = (self.day, self.python_day, *(move.day for move in self.moves))
+        return self.day and max(filter(None, days))
+
+    @property
+    def day_of_unnamed(self) -> date | None:
+        return self.day and max(self.day, self.python_day or self.day)
 
     def stated(self, name: str) -> list[Requirement]:
         """pip's requirements for one package."""

@@ -16,7 +16,7 @@ from cudaenv.installers.failure import NotAsAskedError
 from cudaenv.installers.pip_tools import PipTools, UvCall
 from cudaenv.installers.request import BUILD_TOOLS, OLDEST_PYTHON_FOR_UV, PackageRequest
 from cudaenv.projects.lock import places
-from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, PipEntry
+from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, PipEntry, Resolution
 from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 
@@ -86,6 +86,20 @@ class Uv:
         with suppress(NotAsAskedError):
             return next(iter(self._compile(call, replace(request, kept=None))[0]), None)
         return None
+
+    def preview(
+        self, request: PackageRequest, wanted: Sequence[Requirement], floors: Mapping[str, str]
+    ) -> dict[str, str]:
+        """What these lines alone would give. Those with a floor get their lowest release."""
+        preferred = tuple(PipEntry(name, version) for name, version in floors.items())
+        kept = Resolution(None, None, "", "", pip=preferred)  # so a yanked one counts too
+        lines = [*entries.options_of(request), *(line.text for line in wanted)]
+        words = [*_date_options(request), *(["--resolution=lowest-direct"] if floors else [])]
+        apart = [build.name for build in request.builds if not build.is_solved_with_the_rest]
+        files = {"--excludes": [*apart, *sorted(request.left_out)]}
+        call = UvCall("compile", lines, words, files, _metadata(request.corrected))
+        packages, _ = self._compile(call, replace(request, kept=kept))
+        return {package.name: str(package.version) for package in packages if package.version}
 
     def fetch(self, request: PackageRequest, wanted: Sequence[PipEntry]) -> None:
         """Nothing is built, since a build must see the finished environment."""
@@ -217,10 +231,15 @@ def _indexes_of(wanted: Sequence[PipEntry], request: PackageRequest) -> list[Ind
 def _date_options(request: PackageRequest) -> list[str]:
     if request.day is None or not request.has_upload_times:
         return []
-    days = dict.fromkeys(BUILD_TOOLS, end_of(max(request.day, _OLDEST_BUILD_TOOLS)))
+    usual = request.day_of_unnamed or request.day
+    named = [r.name for r in request.all_pip if r.name and usual != request.day]
+    dates = dict.fromkeys(named, request.day)
+    dates |= dict.fromkeys(BUILD_TOOLS, max(usual, _OLDEST_BUILD_TOOLS))
+    dates |= {name: max(day, dates.get(name, day)) for name, day in request.later.items()}
+    days = {name: end_of(day) for name, day in dates.items()}
     days |= dict.fromkeys(sorted(request.any_day), "false")
     exceptions = [f"--exclude-newer-package={name}={day}" for name, day in days.items()]
-    return [f"--exclude-newer={end_of(request.day)}", *exceptions]
+    return [f"--exclude-newer={end_of(usual)}", *exceptions]
 
 
 def end_of(day: date) -> str:

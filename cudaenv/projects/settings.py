@@ -24,6 +24,7 @@ class ProjectSettings:
     # The keys that are options of `sync` too. Each line's text is the value, a list with commas.
     choices: dict[str, Line] = field(default_factory=dict)
     infers: bool = True
+    ports: bool = False
 
 
 def path_in(folder: Path) -> Path | None:
@@ -35,7 +36,7 @@ def read(path: Path) -> ProjectSettings:
     if root.get("format").value:
         root["format"].check_format(FORMAT)
     given = root.settings(
-        (*map(str, Kind), *_FLAGS, *_SINGLE_CHOICES, *_LIST_CHOICES, "infer", "format")
+        (*map(str, Kind), *_FLAGS, *_SINGLE_CHOICES, *_LIST_CHOICES, "infer", "port", "format")
     )
     wanted = {}
     for kind in (kind for kind in Kind if str(kind) in given):
@@ -56,4 +57,7 @@ def read(path: Path) -> ProjectSettings:
     build_only, prepend_bin, minimal, always = flags
     found.settings = Request(wanted, build_only, prepend_bin, minimal, always)
     found.infers = "infer" not in given or given["infer"].boolean()
+    if "port" in given:
+        found.ports = given["port"].boolean()
+        found.choices["port"] = Line(path, given["port"].line, str(found.ports))
     return found

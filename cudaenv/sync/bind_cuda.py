@@ -61,8 +61,8 @@ def for_compiling(run: SyncRun) -> None:
 
 def gpus_of(run: SyncRun) -> tuple[str, ...]:
     """Those that were named, now or in an earlier sync."""
-    if run.plan.gpus:
-        return tuple(dict.fromkeys(str(gpu.capability) for gpu in run.plan.gpus))
+    if (machine := run.plan.target.host).has_named_gpus:
+        return tuple(dict.fromkeys(str(gpu.capability) for gpu in machine.gpus))
     previous = switch.previous_binding(run.environment)
     return previous.request.gpus if previous else ()
 

@@ -110,11 +110,12 @@ def check_requirements(now: Comparison, lock: ProjectLock | None) -> None:
     versions |= objections.versions_in(now.wanted, now.request)
     versions |= dict.fromkeys(map(now.name_of, now.builds), "")
     settled = {override.name for override in now.request.overrides}
+    settled |= {entry.package for entry in now.request.moved} | now.request.left_out
     asked = {(line.name, line.bounds, line.extras) for line in now.request.pip}
 
     def is_unmet(required: Requirement) -> bool:
         if lock:  # its versions were judged when it was written
-            return required.name not in versions
+            return required.name not in versions and required.name not in now.request.left_out
         if required.name in settled or (required.name, required.bounds, required.extras) in asked:
             return False
         version = versions.get(required.name)

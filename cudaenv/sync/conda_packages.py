@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from cudaenv.binding import switch
-from cudaenv.errors import CudaenvError
+from cudaenv.errors import CudaenvError, CutShortError
 from cudaenv.installers.installed import Installed
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock import format_3, places, project_lock
@@ -19,6 +19,7 @@ from cudaenv.sync import (
     first_request,
     loop,
     outcome,
+    planned_builds,
     project_environment,
     resolve,
     roll_back,
@@ -26,6 +27,7 @@ from cudaenv.sync import (
 )
 from cudaenv.sync.apply import Apply
 from cudaenv.sync.comparison import Comparison
+from cudaenv.sync.gpus import edits
 from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.resolve import Resolver
 from cudaenv.sync.run import SyncRun
@@ -57,13 +59,18 @@ class CondaPackages:
         apply = Apply(run, box, open_environment, needs_agreement=is_users, adopts=adopts)
         was_in_use, was_whole = not self._is_new, not state.is_unfinished
         binding, whose = switch.previous_binding(run.environment), takeover.problem_of(run)
+        record = state.record
         try:
             resolution, is_resolved = self._settle(request, apply, verifier)
         except CudaenvError as error:
-            if apply.before and state.record.inputs:  # the packages are whole, and not bound
-                raise
+            error.hint = "\n".join([error.hint, *self._edits_for_builds(error)]).strip("\n")
+            is_port = was_in_use and was_whole and self._has_new_framework(apply, verifier)
+            if apply.before and state.record.inputs and not is_port:
+                raise  # the packages are whole, and not bound
             left = ""
-            if apply.before and was_in_use:
+            if is_port and not isinstance(error, CutShortError):
+                left = roll_back.port(run, apply, binding, record)
+            elif apply.before and was_in_use:
                 left = roll_back.after(error, run, box, request, apply.before, was_whole)
             elif apply.needs_agreement and error.message != whose:
                 left = f"{whose}. Nothing in it was changed."
@@ -71,11 +78,35 @@ class CondaPackages:
             if apply.before:
                 bind_cuda.restore(run, binding)
             raise
+        # An earlier port that has failed is nothing to go back to.
+        has_worked = was_in_use and was_whole and record.is_tested
+        is_port = has_worked and self._has_new_framework(apply, verifier)
+        if is_port and (verdict := verifier.verdict()).has_failed:
+            run.console.report(roll_back.port(run, apply, binding, record))
+            return Outcome(resolution, [], [], is_resolved, undone=verdict)
         now, applied = state.snapshot()
         before = apply.before.installed if apply.before else now
         others = (set(now.conda) - set(applied.conda)) | (set(now.pip) - set(applied.stamps))
         changes = list(outcome.between(before, now, apply.reasons))
         return Outcome(resolution, changes, apply.kept, is_resolved, sorted(others))
+
+    def _has_new_framework(self, apply: Apply, verifier: Verifier) -> bool:
+        """Whether this sync has moved one for the GPU, from packages that can be put back."""
+        earlier = apply.before and apply.before.applied.resolution
+        is_moved = self.run.plan.moves or (verifier.resolution and verifier.resolution.moved)
+        now = self.run.state.snapshot().installed
+        versions = {name: each.version for name, each in now.conda.items()}
+        versions |= {name: each.version for name, each in now.pip.items()}
+        frameworks_in = planned_builds.frameworks_in
+        return bool(
+            earlier and is_moved and frameworks_in(earlier.versions) != frameworks_in(versions)
+        )
+
+    def _edits_for_builds(self, error: CudaenvError) -> list[str]:
+        versions = {move.wheel.framework: str(move.wheel.release) for move in self.run.plan.moves}
+        is_of_build = versions and isinstance(error, failures.NotBuiltError)
+        found = edits.in_compiled_code(self.run.project.folder, versions) if is_of_build else ()
+        return [f"{each.file}:{each.line}: {each.message}. {each.fix}" for each in found]
 
     def _settle(
         self, first: PackageRequest, apply: Apply, verifier: Verifier
@@ -88,7 +119,7 @@ class CondaPackages:
             resolution = followed if followed and is_as_locked else resolver.resolve(request)
             if request is not first or not followed:
                 apply.to(request, resolution, follows_lock=resolution is followed)
-            verifier.bind()
+            verifier.bind(resolution)
             if may_repair and self.run.project.code.entry_points:
                 verifier.object_to(request, resolution)
             return resolution

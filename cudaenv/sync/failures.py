@@ -39,6 +39,10 @@ class UnusableLockError(CudaenvError):
     """The lock's packages cannot be had, or are not all that is needed. A new lock may do."""
 
 
+class NotBuiltError(CudaenvError):
+    """A package could not be built from its sources."""
+
+
 class _Story(NamedTuple):
     message: str
     said: list[str]  # by the installer
@@ -72,7 +76,8 @@ def explained(
     if project.other_files and not follows_lock:
         other = os.path.relpath(project.other_files[0], project.folder)
         lines.append(f"Or try the project's next file: add --file {shlex.quote(other)}")
-    return CudaenvError(story.message, "\n".join(lines))
+    kind = NotBuiltError if failure.trouble is Trouble.NOT_BUILT else CudaenvError
+    return kind(story.message, "\n".join(lines))
 
 
 def given_up(failure: Failure, tries: int) -> CudaenvError:

@@ -8,11 +8,14 @@ from datetime import date
 from pathlib import Path
 
 from cudaenv.catalog import cuda, packages, release_dates
+from cudaenv.doctor.checks.gpu import cards
 from cudaenv.environments import index_lines
 from cudaenv.installers import torch_index
 from cudaenv.installers.conda import CUDA_VARIABLE
+from cudaenv.installers.gpu_request import GpuRequest
 from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, Build, PackageRequest, missing_for_pip
 from cudaenv.machine import host
+from cudaenv.model import Kind
 from cudaenv.projects import python_package, ranges
 from cudaenv.projects.infer import project_python
 from cudaenv.projects.lock import places
@@ -21,6 +24,7 @@ from cudaenv.projects.project import Project
 from cudaenv.projects.requirement import Line, Requirement, added
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.projects.syntax import addresses, pip_lines
+from cudaenv.sync.gpus import found_builds, moving, target
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.repairs import dates
 from cudaenv.system import files
@@ -34,6 +38,40 @@ _BUILD_OPTION = re.compile(r"\s(--(?:(?:install|global)-option|config-settings)\
 
 def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageRequest:
     """`earlier` is what the project had. `is_new`: nobody has worked in its environment yet."""
+    request = _as_stated(plan.as_stated or plan, is_new)
+    for move in plan.moves:
+        request = moving.moved(request, move)
+    commits = _commits(plan.project, pip_lines_of(plan.project)[0], earlier)
+    return replace(request, commits=commits, kept=_still_fitting(earlier, request))
+
+
+def gpu_request(plan: SyncPlan) -> GpuRequest:
+    project, machine, platform = plan.project, plan.target.host, plan.target.platform
+    settings = {str(kind): line for kind, line in project.setting_lines.items()}
+    python = project_python.given(project, None)
+    pythons = [*project.python_limits, *(r for r in project.conda if r.name == "python")]
+    if python and not plan.options.python:
+        pythons.append(Requirement(project.choices["python"], "python", f"=={python.version}.*"))
+    return GpuRequest(
+        cards(machine),
+        platform.driver,
+        platform.glibc,
+        machine.has_named_gpus,
+        plan.target.is_for_cpu,
+        plan.may_port,
+        found_builds.unjudged(project),
+        plan.declined.union(target.switched_off()),
+        tuple(pythons),
+        tuple(
+            Requirement(settings[str(kind)], str(kind), text)
+            for kind, text in project.settings.wanted.items()
+            if kind is not Kind.MPI
+        ),
+        plan.python.version if plan.python and plan.options.python else None,
+    )
+
+
+def _as_stated(plan: SyncPlan, is_new: bool) -> PackageRequest:
     project, python, day = plan.project, plan.python, plan.date.day
     wanted, other_lines = pip_lines_of(project)
     builds = list(_builds(project, wanted))
@@ -46,12 +84,13 @@ def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageReque
         overrides=tuple(_overrides(project, wanted)),
         other_lines=tuple(other_lines),
         hashes=project.lock.hashes if project.lock else {},
-        commits=_commits(project, wanted, earlier),
         channels=tuple(line.text for line in project.channels if line.text != "nodefaults"),
         uses_own_channels=bool(project.conda)
         and all(line.text != "nodefaults" for line in project.channels),
         conda_cuda=_cuda_for_conda(plan),
-        wants_gpu_builds=bool(plan.cuda.claims or plan.cuda.cuda) and not _is_cpu_only(project),
+        wants_gpu_builds=bool(plan.cuda.claims or plan.cuda.cuda)
+        and not (_is_cpu_only(project) or plan.target.is_for_cpu),
+        gpu=gpu_request(plan),
         indexes=tuple(index for index in dict.fromkeys(indexes) if _is_usable(index.url)),
         python=python and python.version.series,
         pythons=tuple(_allowed_pythons(project)),
@@ -68,8 +107,7 @@ def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageReque
     )
     request = replace(request, requirements=(*_conda_lines(plan, request), *request.requirements))
     request = request.limited([*dates.limits_at(project.conda, day), *_setuptools_limit(request)])
-    request = request.limited(project.inferred_limits)
-    return replace(request, kept=_still_fitting(earlier, request))
+    return request.limited(project.inferred_limits)
 
 
 def skipped_lines(project: Project) -> list[Line]:
@@ -224,6 +262,13 @@ def _still_fitting(earlier: Resolution | None, request: PackageRequest) -> Resol
     if earlier is None or earlier.machine != os.uname().machine:
         return None
     if request.is_day_given and request.day != earlier.day:
+        return None
+    # What went with another series of a framework is no better than what the date gives.
+    had = {build.framework: build.release for build in found_builds.in_resolution(earlier)}
+    now = {move.wheel.framework: move.wheel.release.series for move in request.moves}
+    if any((release := had.get(name)) and release.series != now[name] for name in now):
+        return None
+    if earlier.moved and not request.moves:
         return None
     if request.python and earlier.python and earlier.python.series != request.python:
         return dates.for_another_python(earlier)

@@ -5,29 +5,39 @@ from dataclasses import replace
 from cudaenv.binding import switch
 from cudaenv.doctor.facts import binding_state
 from cudaenv.errors import CudaenvError
+from cudaenv.packages import fitting_builds
 from cudaenv.projects.infer import project_python
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import Options
 from cudaenv.sync import bind_cuda, locked_binding, outdated, state
+from cudaenv.sync.gpus import fitting, found_builds
 from cudaenv.sync.outdated import Part, Reason
 from cudaenv.sync.run import SyncRun
 
 
 def decided(run: SyncRun, lock: ProjectLock) -> SyncRun:
     reasons = outdated.reasons(lock, run.plan)
+    faults = fitting.faults_of(lock.packages, run.plan) if lock.packages else []
+    if faults and run.options.locked and not reasons:
+        advice = (
+            "To choose packages that run there, leave out --locked. For the CPU, add --gpu none."
+        )
+        raise CudaenvError(f"cudaenv.lock cannot serve this GPU: {faults[0]}", advice)
     if reasons and run.options.locked:
         lines = [reason.text for reason in reasons if reason.part is reasons[0].part]
         lines.append("To write a new lock, run the command without --locked.")
         raise CudaenvError("cudaenv.lock no longer matches the project's files", "\n".join(lines))
     if not run.options.locked:
+        reasons += (Reason(Part.PACKAGES, text) for text in faults or _other_moves(run, lock))
         reasons += _reasons_of_plain_sync(run, lock)
     if not reasons:
         return replace(run, follows_binding=True, follows_packages=True)
     run.console.report(f"cudaenv.lock will be written again: {reasons[0].text}")
     parts = {reason.part for reason in reasons}
     # With other packages, the environment's own CUDA or the nvcc that fits may be another.
-    is_by_packages = lock.own or lock.build_only or not lock.components
+    is_moved = run.plan.moves or faults or (lock.packages and lock.packages.moved)
+    is_by_packages = lock.own or lock.build_only or not lock.components or is_moved
     # An earlier format has no hashes, so a new lock takes a new solve, which keeps its versions.
     has_hashes = lock.format == project_lock.FORMAT
     return replace(
@@ -35,6 +45,17 @@ def decided(run: SyncRun, lock: ProjectLock) -> SyncRun:
         follows_binding=Part.BINDING not in parts and not is_by_packages,
         follows_packages=Part.PACKAGES not in parts and has_hashes,
     )
+
+
+def _other_moves(run: SyncRun, lock: ProjectLock) -> list[str]:
+    locked = lock.packages
+    if locked is None:
+        return []
+    had = {build[:3] for build in found_builds.in_resolution(locked)}
+    moves = [move for move in run.plan.moves if move.cause]
+    if run.plan.target.is_for_cpu and locked.gpus and not moves:
+        return ["its packages were chosen for a GPU, and --gpu is none"]
+    return [move.cause for move in moves if fitting_builds.as_build(move.wheel)[:3] not in had]
 
 
 def _reasons_of_plain_sync(run: SyncRun, lock: ProjectLock) -> list[Reason]:

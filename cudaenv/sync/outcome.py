@@ -7,6 +7,7 @@ from cudaenv.installers.installed import Installed
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.projects.project import Project
 from cudaenv.sync.changes import Change, Why
+from cudaenv.sync.verify import Verdict
 
 
 class Outcome(NamedTuple):
@@ -15,6 +16,7 @@ class Outcome(NamedTuple):
     kept: list[str]  # the user's own packages, in the place of locked ones
     is_resolved: bool = False  # in this sync
     others: Sequence[str] = ()  # the names of the installed packages that it does not have
+    undone: Verdict | None = None  # of a port that has failed, and was taken back
 
 
 def between(before: Installed, after: Installed, reasons: Mapping[str, Why]) -> Iterator[Change]:

@@ -10,31 +10,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.binding import specs
-from cudaenv.doctor.facts import machine
+from cudaenv.catalog.framework_wheels import Source
 from cudaenv.errors import CudaenvError, FormatError, UsageError
-from cudaenv.machine import host
-from cudaenv.machine.driver import Gpu
-from cudaenv.machine.host import Host
+from cudaenv.installers.gpu_request import Move
 from cudaenv.projects import combining, submodules
 from cudaenv.projects.infer import (
     compiling,
     completion,
-    gpu_check,
     project_cuda,
     project_date,
     project_python,
 )
 from cudaenv.projects.infer.compiling import CompilerNeed
-from cudaenv.projects.infer.gpu_check import GpuProblem
 from cudaenv.projects.infer.project_cuda import ProjectCuda
 from cudaenv.projects.infer.project_date import ProjectDate
 from cudaenv.projects.infer.project_python import ProjectPython
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.lock.project_lock import ProjectLock
-from cudaenv.projects.lock.resolution import InferredEntry, Options
+from cudaenv.projects.lock.resolution import InferredEntry, MovedEntry, Options
 from cudaenv.projects.project import Project
 from cudaenv.projects.submodules import MissingSubmodule
 from cudaenv.sync import remembered
+from cudaenv.sync.gpus import found_builds, target
+from cudaenv.sync.gpus.target import Target
 from cudaenv.sync.reading import Reading
 from cudaenv.system import masking
 from cudaenv.versions import Version
@@ -53,6 +51,8 @@ class PlanOptions(NamedTuple):
     entries: Sequence[str] = ()
     no_infer: bool = False
     locked: bool = False
+    port: bool = False
+    accepts_eula: bool = False
 
     @property
     def words(self) -> list[str]:
@@ -65,7 +65,8 @@ class PlanOptions(NamedTuple):
         pairs = [*given.items(), *(("--extra", name) for name in self.extras)]
         pairs += (("--entry", name) for name in self.entries)
         words = [str(word) for pair in pairs if pair[1] for word in pair]
-        return [*words, "--no-infer"] if self.no_infer else words
+        flags = {"--no-infer": self.no_infer, "--port": self.port}
+        return [*words, *(flag for flag, is_given in flags.items() if is_given)]
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,23 @@ class SyncPlan:
     cuda: ProjectCuda
     date: ProjectDate
     python: ProjectPython | None
-    gpus: tuple[Gpu, ...]  # those that --gpu or cudaenv.yml names
+    target: Target
     missing_submodules: list[MissingSubmodule]
-    words: Sequence[str] = ()  # the options that were given, for a command to paste
+    given: PlanOptions = field(default_factory=PlanOptions)
     options: Options = field(default_factory=Options)  # for the lock to remember
+    lock: ProjectLock | None = None
+    declined: frozenset[Source] = frozenset()  # for want of a licence
+    # `gpus.fitting` fills in the rest.
+    as_stated: "SyncPlan | None" = None
+    moves: tuple[Move, ...] = ()
+    moved: tuple[MovedEntry, ...] = ()
+    gpu_obstacle: CudaenvError | None = None
+
+    @property
+    def may_port(self) -> bool:
+        """With --locked, the lock has decided that."""
+        is_asked = (self.options.port or self.project.ports) and not self.target.is_for_cpu
+        return is_asked or self.given.locked
 
     @property
     def is_python_stated(self) -> bool:
@@ -93,7 +107,7 @@ class SyncPlan:
 
     def keeping_python(self, python: Version | None, reason: str) -> "SyncPlan":
         """A Python that is in use stays, unless the project's lines speak against it."""
-        if python is None or self.python is None or self.is_python_stated:
+        if python is None or self.python is None or self.is_python_stated or self.moves:
             return self
         kept = ProjectPython(python.series, f"python={python.series}", reason)
         if kept.version == self.python.version.series or not _suits(kept, self.project, self.date):
@@ -101,16 +115,6 @@ class SyncPlan:
         return replace(
             self, python=kept, cuda=project_cuda.work_out(self.project, self.date.day, kept.version)
         )
-
-    @cached_property
-    def host(self) -> Host:
-        return host.capture()
-
-    @cached_property
-    def gpu_problems(self) -> list[GpuProblem]:
-        if not self.cuda.claims:
-            return []
-        return gpu_check.problems(self.cuda, self.gpus or self.host.gpus, self.host.driver)
 
     @cached_property
     def compiler(self) -> list[CompilerNeed]:
@@ -123,7 +127,9 @@ class SyncPlan:
 
     @property
     def names_framework(self) -> bool:
-        return bool(self.cuda.cpu_only) or combining.names_gpu_framework(self.project)
+        return any(
+            found_builds.framework_of(line.name) for line in self.project.dependencies
+        ) or combining.names_gpu_framework(self.project)
 
     @property
     def inferred(self) -> tuple[InferredEntry, ...]:
@@ -147,7 +153,7 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
         lock = project_lock.read(folder)
     file = given.file if given.file is None or given.file.exists() else folder / given.file
     options = remembered.options(
-        folder, lock, file, given.extras, given.python, given.as_of, given.entries
+        folder, lock, file, given.extras, given.python, given.as_of, given.entries, given.port
     )
     # A lock that has only a binding cannot gain packages while it is followed exactly.
     infers = not given.no_infer and not (given.locked and lock and lock.packages is None)
@@ -160,7 +166,7 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
     date = project_date.given(project, given.as_of) or _date(project, lock, options)
     project = completion.without_outdated(project, date.day)
     python = project_python.given(project, options.python or None)
-    had = lock.packages.python if lock and lock.packages else None
+    had = _projects_python(lock)
     keeps_python = had is not None and (given.locked or project_python.suits_code(project, had))
     if python is None and not date.is_explicit and not keeps_python:
         date = project_date.not_before(date, project_python.first_day(project))
@@ -171,10 +177,19 @@ def make(folder: Path, given: PlanOptions | None = None) -> SyncPlan:
         python = ProjectPython(had, f"python={had}", _LOCK_SAYS_SO)
     python = python or project_python.work_out(project, date.day)
     cuda = project_cuda.work_out(project, date.day, python.version if python else None)
-    gpus, missing = _named_gpus(project, given.gpu), submodules.missing(project)
-    plan = SyncPlan(project, cuda, date, python, gpus, missing, given.words, options)
-    earlier = lock.packages if lock and (locked or not date.is_explicit) else None
-    return plan.keeping_python(earlier.python if earlier else None, _LOCK_SAYS_SO)
+    gpus = target.of(project, given.gpu, lock.packages.gpus if lock and lock.packages else ())
+    options = replace(options, port=False) if gpus.is_for_cpu else options
+    missing = submodules.missing(project)
+    plan = SyncPlan(project, cuda, date, python, gpus, missing, given, options, lock)
+    return plan.keeping_python(had if locked or not date.is_explicit else None, _LOCK_SAYS_SO)
+
+
+def _projects_python(lock: ProjectLock | None) -> Version | None:
+    """Not one that a framework has brought, which may be set back."""
+    if lock is None or lock.packages is None:
+        return None
+    is_moved = any(entry.package == "python" for entry in lock.packages.moved)
+    return None if is_moved else lock.packages.python
 
 
 def _date(project: Project, lock: ProjectLock | None, options: Options) -> ProjectDate:
@@ -206,18 +221,6 @@ def _suits(python: ProjectPython, project: Project, date: ProjectDate) -> bool:
     ]
     is_allowed = all(project_python.allows(line, python.version) for line in lines)
     return is_allowed and not any(project_python.objections(project, python, date.day))
-
-
-def _named_gpus(project: Project, option: str | None) -> tuple[Gpu, ...]:
-    if option is not None:
-        return machine.named_gpus(option)
-    line = project.choices.get("gpu")
-    if line is None or not line.text:
-        return ()
-    try:
-        return machine.named_gpus(line.text)
-    except UsageError as error:
-        raise line.fail(error.message, error.hint.replace("--gpu", "gpu:")) from None
 
 
 def _check_settings(project: Project) -> None:

@@ -11,7 +11,7 @@ from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import Options
 from cudaenv.system.digests import digest_of
 
-_KEYS = ("file", "extras", "python", "as-of", "entry")
+_KEYS = ("file", "extras", "python", "as-of", "entry", "port")
 
 
 def options(
@@ -22,6 +22,7 @@ def options(
     python: str | None,
     as_of: str | None,
     entries: Sequence[str],
+    port: bool,
 ) -> Options:
     """Those that are given now, or else the lock's. A later change to cudaenv.yml wins."""
     path = settings.path_in(folder)
@@ -41,7 +42,8 @@ def options(
         tuple(_entry(folder, text) for text in entries)
         or (() if "entry" in overruled else old_entries),
     )
-    return Options(*found, settings=digest if any(found) else "")
+    port = port or (old.port and "port" not in overruled)
+    return Options(*found, digest if any(found) or port else "", port)
 
 
 def _entry(folder: Path, text: str) -> str:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from cudaenv.catalog import gpus
 from cudaenv.conflicts.index import ReleaseIndex
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index
@@ -20,7 +21,10 @@ from cudaenv.installers.uv import Uv
 from cudaenv.packages.site import requirements_in
 from cudaenv.projects.lock import format_3, places
 from cudaenv.projects.lock.resolution import Built, CondaEntry, InferredEntry, PipEntry, Resolution
+from cudaenv.projects.requirement import Requirement
 from cudaenv.sync import objections, toolbox
+from cudaenv.sync.gpus import found_builds
+from cudaenv.sync.gpus import objections as gpu_objections
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.toolbox import Toolbox
 from cudaenv.system.http.errors import DownloadError
@@ -51,14 +55,16 @@ class Resolver:
         resolution = replace(heading(self.plan, request.day), python=python, conda=entries)
         resolution = replace(resolution, inferred=(*resolution.inferred, *self._repairs(request)))
         _object(request, objections.to_conda(request, resolution))
+        _object(request, gpu_objections.to_builds(request, resolution))
         if python is None or not request.uses_pip:
-            return resolution
+            return _with_moves(resolution, request)
         tools = self.box.in_bare_python(request, resolution)
         request = replace(request, python=python.series)
         _object(
             request, objections.before_pip(request, resolution, toolbox.why_not_uv(tools, python))
         )
         of_conda = conda_python.given(entries, request)
+        _object(request, gpu_objections.before_pip(request, of_conda))
         given = {name: package.version for name, package in of_conda.items()}
         try:
             solution = self._solve_pip(tools, request, given)
@@ -67,8 +73,9 @@ class Resolver:
             raise NotAsAskedError(failure) from None
         found = {entry.name: _as_kept(entry, request) for entry in solution.entries}
         resolution = replace(resolution, pip=tuple(found[name] for name in sorted(found)))
+        _object(request, gpu_objections.to_builds(request, resolution))
         _object(request, objections.to_pip(request, resolution, solution.undated))
-        return resolution
+        return _with_moves(resolution, request)
 
     def _repairs(self, request: PackageRequest) -> Iterator[InferredEntry]:
         for each in request.for_imports:
@@ -129,8 +136,22 @@ class IndexLookUp:
         return found.version.public if found and found.version else ""
 
     def releases(self, name: str) -> Sequence[Release]:
+        return self.releases_of([name])[name]
+
+    def releases_of(self, names: Iterable[str]) -> Mapping[str, Sequence[Release]]:
         with self._index() as index:
-            return [release for release in index.releases(name) if release.url]
+            return {name: [r for r in index.releases(name) if r.url] for name in names}
+
+    def preview(
+        self, request: PackageRequest, lines: Sequence[Requirement], floors: Mapping[str, str]
+    ) -> Mapping[str, str] | Failure:
+        request = replace(request, day=request.framework_day, python_day=None)
+        try:
+            return self._uv.preview(request, lines, floors)
+        except NotAsAskedError as error:
+            if error.failures[0].undated and request.day:
+                return self.preview(replace(request, day=None), lines, floors)
+            return error.failures[0]
 
     def requirements(self, release: Release) -> Sequence[str]:
         with self._index() as index, suppress(DownloadError):
@@ -153,6 +174,17 @@ class IndexLookUp:
 def _object(request: PackageRequest, failures: Iterable[Failure]) -> None:
     if new := [failure for failure in failures if failure.key not in request.settled]:
         raise NotAsAskedError(*new)
+
+
+def _with_moves(resolution: Resolution, request: PackageRequest) -> Resolution:
+    """With the releases that were really taken."""
+    versions, cards = resolution.versions, request.gpu.cards.items()
+    versions.pop("python", None)
+    taken = (entry._replace(new=versions.get(entry.package, entry.new)) for entry in request.moved)
+    moved = tuple(e for e in taken if e.old != e.new or found_builds.framework_of(e.package))
+    # The driver's name for a card may be one that --gpu does not know.
+    names = (name if gpus.capability_of(name) == key else str(key) for key, name in cards)
+    return replace(resolution, moved=moved, gpus=tuple(names) if moved else ())
 
 
 def _as_kept(entry: PipEntry, request: PackageRequest) -> PipEntry:

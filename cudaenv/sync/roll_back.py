@@ -1,18 +1,24 @@
 """Puts the earlier packages back, after a failure in an environment that was in use."""
 
 from dataclasses import replace
+from functools import partial
 
 from cudaenv.errors import CudaenvError, CutShortError
 from cudaenv.installers import conda_history, installed
 from cudaenv.installers.failure import NotAsAskedError
 from cudaenv.installers.request import PackageRequest
+from cudaenv.model import Binding
 from cudaenv.projects.lock.resolution import Built, CondaEntry
-from cudaenv.sync import half_installed, resolve, toolbox
+from cudaenv.projects.project_record import ProjectRecord
+from cudaenv.sync import bind_cuda, first_request, half_installed, loop, resolve, toolbox
+from cudaenv.sync.apply import Apply
+from cudaenv.sync.gpus import fitting
 from cudaenv.sync.run import SyncRun
 from cudaenv.sync.state import Snapshot
 from cudaenv.sync.toolbox import Toolbox
 
 _UNFINISHED = "The environment is unfinished until a sync succeeds. The lock is unchanged."
+_AS_BEFORE = "The environment has its earlier versions, and the lock is unchanged."
 
 
 def after(
@@ -36,7 +42,27 @@ def after(
     if not was_whole or not is_conda_whole or isinstance(error, CutShortError):
         return _UNFINISHED
     run.state.end_changes()
-    return "The environment has its earlier versions, and the lock is unchanged."
+    return _AS_BEFORE
+
+
+def port(run: SyncRun, apply: Apply, binding: Binding | None, record: ProjectRecord) -> str:
+    """Takes a whole port back, since the new framework may lie over the files of the old one."""
+    assert apply.before is not None
+    earlier = apply.before.applied.resolution
+    assert earlier is not None
+    as_locked = replace(run.plan.as_stated or run.plan, given=run.plan.given._replace(locked=True))
+    run = replace(run, plan=fitting.fitted(as_locked), follows_binding=run.lock is not None)
+    run.console.report("The port does not work, so the earlier packages are put back")
+    back = Apply(run, apply.box, apply.open_environment, needs_agreement=False, adopts=False)
+    try:
+        half_installed.discard(run.state, run.console)
+        attempt = partial(back.to, wanted=earlier, follows_lock=True)
+        loop.until_it_works(attempt, first_request.of(run.plan, earlier, False), apply.box, True)
+    except (CudaenvError, OSError) as problem:
+        return f"Some earlier packages could not be put back: {problem}\n{_UNFINISHED}"
+    bind_cuda.restore(run, binding)
+    run.state.restore(record)
+    return _AS_BEFORE
 
 
 def _conda(run: SyncRun, box: Toolbox, request: PackageRequest, before: Snapshot) -> None:

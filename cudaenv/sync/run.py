@@ -46,5 +46,7 @@ class SyncRun:
     @property
     def policy(self) -> InstallPolicy:
         flags = ["--locked", "--yes"] if self.options.locked else ["--yes"]
-        retry = commands.sync(self.project.folder, self.options.prefix, *self.plan.words, *flags)
+        retry = commands.sync(
+            self.project.folder, self.options.prefix, *self.plan.given.words, *flags
+        )
         return InstallPolicy(retry=retry)

@@ -160,6 +160,10 @@ class State:
     def mark_tested(self, checked: str, warnings: Iterable[Mapping[str, Any]]) -> None:
         self._update(is_tested=True, checked=checked, warnings=tuple(warnings))
 
+    def restore(self, record: ProjectRecord) -> None:
+        """For when the packages are as they were."""
+        project_lookup.write_record(self.environment, record)
+
     def _update(self, **changes: Any) -> None:
         project_lookup.write_record(self.environment, self.record._replace(**changes))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, Protocol
 
-from cudaenv.binding import switch
+from cudaenv.binding import commands, switch
 from cudaenv.environments import conda_meta
 from cudaenv.environments.base import Environment
 from cudaenv.environments.venv import VirtualEnvironment
@@ -25,6 +25,8 @@ from cudaenv.sync import (
     write_lock,
 )
 from cudaenv.sync.conda_packages import CondaPackages
+from cudaenv.sync.gpus import consent
+from cudaenv.sync.gpus.pins import PinnedError
 from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.run import SyncOptions, SyncRun
@@ -50,6 +52,7 @@ class Packages(Protocol):
 
 
 class SyncResult(NamedTuple):
+    plan: SyncPlan  # as it was followed
     environment: Environment
     packages: Outcome
     binding: Binding | None
@@ -67,6 +70,21 @@ def sync(
     plan: SyncPlan, options: SyncOptions, console: Console, tell: Callable[[SyncPlan], None]
 ) -> SyncResult:
     """`tell` gets the plan once the environment has had its say in it."""
+    try:
+        return _in_own_environment(plan, options, console, tell)
+    except PinnedError as error:
+        command = commands.sync(plan.project.folder, options.prefix, *plan.given.words, "--port")
+        plan = consent.ported(plan, error, command, console)
+    return _in_own_environment(plan, options, console, tell)
+
+
+def _in_own_environment(
+    plan: SyncPlan, options: SyncOptions, console: Console, tell: Callable[[SyncPlan], None]
+) -> SyncResult:
+    if plan.gpu_obstacle is None:
+        plan = consent.with_licence(plan, console)
+    if plan.gpu_obstacle:
+        raise plan.gpu_obstacle
     run = _begin(plan, options, console, tell)
     try:
         return _sync(run)
@@ -87,6 +105,7 @@ def _sync(run: SyncRun) -> SyncResult:
     if outcome and (result := _unchanged(run, outcome, verifier)):
         return result
     _ask_about_inferred(run)
+    consent.check_licence_of_lock(run.plan, set(run.state.applied.pip), run.console)
     if exists and not run.options.force:
         switch.check_not_frozen(environment)
     with ExitStack() as held:
@@ -105,20 +124,25 @@ def _sync(run: SyncRun) -> SyncResult:
             open_environment()
         outcome = _unchanged_packages(run) if is_own else None
         if outcome:
-            verifier.bind()
+            verifier.bind(outcome.resolution)
         if outcome is None or (_may_repair(run) and verifier.has_new_faults()):
             outcome = _packages(run).install(open_environment, exists and not is_own, verifier)
+        if outcome.undone:
+            verdict, binding = outcome.undone, switch.previous_binding(environment)
+            return SyncResult(run.plan, environment, outcome, binding, verdict, [])
         if lines := [line for change in outcome.changes for line in change.lines]:
             run.console.report("\n".join(lines))
         binding, verdict = verifier.binding, verifier.verdict()
         notes = [*verifier.notes, *_notes(run, outcome, binding)]
         updated = bool(outcome.changes) or verifier.has_new_inputs
         if verdict.has_failed:
-            return SyncResult(environment, outcome, binding, verdict, notes, updated)
+            return SyncResult(run.plan, environment, outcome, binding, verdict, notes, updated)
         lock_written = write_lock.after_sync(run, outcome, binding)
         run.state.mark_finished()
-        _mark_tested(run, verdict)
-    return SyncResult(environment, outcome, binding, verdict, notes, updated, lock_written)
+        _mark_tested(verifier, verdict)
+    return SyncResult(
+        run.plan, environment, outcome, binding, verdict, notes, updated, lock_written
+    )
 
 
 def _ask_about_inferred(run: SyncRun) -> None:
@@ -138,8 +162,8 @@ def _may_repair(run: SyncRun) -> bool:
     return not run.options.locked and not isinstance(run.environment, VirtualEnvironment)
 
 
-def _mark_tested(run: SyncRun, verdict: Verdict) -> None:
-    run.state.mark_tested(verify.digest(run), (each._asdict() for each in verdict.problems))
+def _mark_tested(verifier: Verifier, verdict: Verdict) -> None:
+    verifier.run.state.mark_tested(verifier.digest, (each._asdict() for each in verdict.problems))
 
 
 def _begin(
@@ -156,7 +180,11 @@ def _begin(
             plan, project=locked_binding.without_absent_paths(plan.project, lock, console)
         )
     has_packages = bool(lock and lock.packages and lock.packages.lists_packages)
-    venv = None if options.prefix or has_packages else venv_packages.venv_of(plan.project)
+    # uv.lock cannot be set aside in a venv that uv keeps.
+    is_moved = any(move.cause for move in plan.moves)
+    venv = (
+        None if options.prefix or has_packages or is_moved else venv_packages.venv_of(plan.project)
+    )
     environment = venv or project_environment.find(plan.project, options.prefix, console)
     if not has_packages and not State(plan.project, environment).record.is_new:
         plan = plan.keeping_python(python_in(environment), "the environment has it")
@@ -197,7 +225,8 @@ def _unchanged_packages(run: SyncRun) -> Outcome | None:
 def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult | None:
     """None if an import fails that a repair may mend."""
     _log.debug("no package has changed since the last sync")
-    verdict = verify.earlier_verdict(run)
+    verifier.resolution = outcome.resolution
+    verdict = verify.earlier_verdict(run, verifier.digest)
     if verdict is None:
         may_change = _may_change(run.environment)
         if may_change and _may_repair(run) and verifier.has_new_faults(may_write=False):
@@ -205,9 +234,9 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
         verdict = verifier.verdict(may_write=False)
         if may_change and not verdict.has_failed:  # any other is tested each time
             with suppress(CudaenvError, OSError):
-                _mark_tested(run, verdict)
+                _mark_tested(verifier, verdict)
     binding = switch.previous_binding(run.environment)
-    return SyncResult(run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
+    return SyncResult(run.plan, run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
 
 
 def _may_change(environment: Environment) -> bool:

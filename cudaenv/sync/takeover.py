@@ -31,7 +31,7 @@ def agree(run: SyncRun, changes: Sequence[str]) -> bool:
     elif console.assumes_yes or not console.confirm(f"{problem}.\n{listed}\nChange it?"):
         how = "add --yes."
         if needs_prefix:
-            words = (*run.plan.words, *(["--locked"] if run.options.locked else []), "--yes")
+            words = (*run.plan.given.words, *(["--locked"] if run.options.locked else []), "--yes")
             how = f"name it: {commands.sync(run.project.folder, environment.prefix, *words)}"
         raise CudaenvError(
             problem, f"{listed}\nTo change it, {how}\nFor a new environment, add --prefix PATH."
@@ -43,7 +43,7 @@ def refuse_late_changes(run: SyncRun, changes: Sequence[str]) -> None:
     """For those that show only once a package is built."""
     if changes:
         command = commands.sync(
-            run.project.folder, run.environment.prefix, *run.plan.words, "--yes"
+            run.project.folder, run.environment.prefix, *run.plan.given.words, "--yes"
         )
         raise CudaenvError(
             f"the project would change packages of {run.environment.name} after all",

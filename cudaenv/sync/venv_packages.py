@@ -106,7 +106,7 @@ class VenvPackages:
                     state.end_changes()
             raise
         state.end_changes()
-        verifier.bind()
+        verifier.bind(None)
         changes = list(outcome.between(before, installed.read(self.venv.prefix), {}))
         return Outcome(
             resolve.heading(run.plan, run.plan.date.day, is_for_venv=True),

@@ -2,21 +2,27 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from cudaenv.binding import switch
 from cudaenv.doctor import import_plan, real_imports
 from cudaenv.doctor.facts.gather import gather
 from cudaenv.doctor.facts.values import Facts
+from cudaenv.doctor.findings import Finding, Severity
 from cudaenv.doctor.real_imports import Results
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.model import Binding
-from cudaenv.projects.lock.resolution import Resolution
+from cudaenv.projects.code import every_use
+from cudaenv.projects.code.every_use import EveryUse
+from cudaenv.projects.code.tree import Tree
+from cudaenv.projects.lock.resolution import MovedEntry, Resolution
 from cudaenv.sync import bind_cuda
+from cudaenv.sync.gpus import check, found_builds
+from cudaenv.sync.gpus.edits import Edits, merged
 from cudaenv.sync.imports import faults, problems
-from cudaenv.sync.imports.causes import Causes
+from cudaenv.sync.imports.causes import Causes, binding_lines
 from cudaenv.sync.imports.faults import Checked
 from cudaenv.sync.imports.objections import Objections
 from cudaenv.sync.imports.problems import Problem, Wording
@@ -32,13 +38,20 @@ class Verdict(NamedTuple):
     unchecked: Sequence[str] = ()
     has_checked_code: bool = False
     absent: Sequence[str] = ()  # the imports that only some paths need
+    misfits: Sequence[Finding] = ()  # with the GPU or the driver
+    operations: Sequence[Finding] = ()  # on the GPU
 
     @property
     def has_failed(self) -> bool:
-        return any(r.is_failure for r in self.imports) or any(p.is_error for p in self.problems)
+        findings = (*self.misfits, *self.operations)
+        return (
+            any(result.is_failure for result in self.imports)
+            or any(problem.is_error for problem in self.problems)
+            or any(finding.severity is Severity.ERROR for finding in findings)
+        )
 
 
-def digest(run: SyncRun) -> str:
+def _digest(run: SyncRun) -> str:
     """Of the code's imports and of what is installed, by whomever."""
     prefix = run.environment.prefix
     folders = (prefix / "conda-meta", *sorted(prefix.glob("lib/python*/site-packages")))
@@ -46,14 +59,14 @@ def digest(run: SyncRun) -> str:
     return digest_of([run.project.code.digest, names])
 
 
-def earlier_verdict(run: SyncRun) -> Verdict | None:
-    """None if the code or the packages have changed since they passed."""
+def earlier_verdict(run: SyncRun, digest: str) -> Verdict | None:
+    """None if the code, the packages or the GPUs have changed since they passed."""
     record = run.state.record
-    if not record.is_tested or record.checked != digest(run):
+    if not record.is_tested or record.checked != digest:
         return None
     try:
         warnings = [Problem.recorded(fields, run.project) for fields in record.warnings]
-    except (TypeError, KeyError):  # a damaged record
+    except (TypeError, KeyError, ValueError):  # a damaged record
         return None
     return Verdict(problems=warnings, has_checked_code=run.environment.python.exists())
 
@@ -69,22 +82,45 @@ class _Examination:
     def facts(self) -> Facts | None:
         environment = self.run.environment
         may_run = environment.python.exists() and real_imports.may_run(environment)
-        return gather(environment, self.run.plan.host, None) if may_run else None
+        return gather(environment, self.run.plan.target.host, None) if may_run else None
 
     @cached_property
     def checked(self) -> Checked:
         run, code = self.run, self.run.project.code
         if not code.entry_points or self.facts is None:
             return Checked()
-        variables = dict(self.facts.activation.variables)
-        variables |= {} if self.may_write else {"PYTHONDONTWRITEBYTECODE": "1"}
         with run.console.working("Checking the project's imports"):
-            return faults.check(code, run.environment.python, variables)
+            return faults.check(code, run.environment.python, self._variables(self.facts))
+
+    def _variables(self, facts: Facts) -> dict[str, str]:
+        own = {} if self.may_write else {"PYTHONDONTWRITEBYTECODE": "1"}
+        return {**facts.activation.variables, **own}
+
+    def edits(self, uses: EveryUse, moved: Sequence[MovedEntry]) -> list[Problem]:
+        run, facts = self.run, self.facts
+        if facts is None:
+            return []
+        lacking = partial(
+            faults.lacking, python=run.environment.python, variables=self._variables(facts)
+        )
+        with run.console.working("Looking for the lines that need an edit"):
+            return Edits(run.project.folder, uses, moved, self.causes.owners, lacking).problems()
+
+    def _on_gpu(self, facts: Facts, verdict: Verdict) -> Verdict:
+        run, unjudged = self.run, found_builds.unjudged(self.run.project)
+        misfits = check.misfits(run.environment, facts, unjudged)
+        is_broken = misfits or any(result.is_failure for result in verdict.imports)
+        if is_broken or not run.plan.target.is_here or not verdict.imports:
+            return verdict._replace(misfits=misfits)
+        with run.console.working("Running one operation on the GPU"):
+            return verdict._replace(
+                operations=list(check.operations(run.environment, facts, unjudged))
+            )
 
     @cached_property
     def causes(self) -> Causes:
         assert self.facts is not None
-        return Causes(self.run.project, self.run.environment, self.facts)
+        return Causes(binding_lines(self.run.plan), self.run.environment, self.facts)
 
     def _gpu_packages(self, facts: Facts) -> Results:
         if not facts.packages.gpu_packages:
@@ -93,23 +129,26 @@ class _Examination:
         with run.console.working("Importing the GPU packages, to test them"):
             return list(real_imports.results(run.environment, facts, names, self.may_write))
 
-    def verdict(self, tried: Collection[str]) -> Verdict:
+    def verdict(self, tried: Collection[str], edits: Sequence[Problem]) -> Verdict:
         project, facts = self.run.project, self.facts
         if facts is None:
             return Verdict()
         python = facts.installers.python
         found = list(problems.of_own_files(project, python)) if python else []
         if self.checked.faults:
-            wording = Wording(project, self.run.environment, self.causes, tried)
+            wording = Wording(project, self.run.environment, self.causes, tried, edits)
             found += wording.problems(self.checked.faults)
             self.causes.close()
         unchecked = [
             f"{f.use.line.shown_from(project.folder)} ({f.cause})" for f in self.checked.unchecked
         ]
         found.sort(key=lambda problem: not problem.is_error)
+        found = merged(found, edits)
         absent = problems.absent_on_some_paths(project, self.causes.owners)
         places = [use.line.shown_from(project.folder) for use in absent]
-        return Verdict(self._gpu_packages(facts), found, unchecked, True, places)
+        return self._on_gpu(
+            facts, Verdict(self._gpu_packages(facts), found, unchecked, True, places)
+        )
 
 
 @dataclass
@@ -118,23 +157,60 @@ class Verifier:
     binding: Binding | None = None
     notes: list[Note] = field(default_factory=list)
     has_new_inputs: bool = False  # the last sync was for other files
+    resolution: Resolution | None = None  # that is installed
+    _verdicts: dict[str, Verdict] = field(default_factory=dict)
     _examinations: dict[str, _Examination] = field(default_factory=dict)
     _is_bound_for: str = ""
     _tried: set[str] = field(default_factory=set)
     _faults_before: set[tuple[str, bool]] | None = None  # the last repair, each with `is_error`
 
+    @property
+    def _moved(self) -> Sequence[MovedEntry]:
+        return self.resolution.moved if self.resolution else ()
+
+    @property
+    def _lists_edits(self) -> bool:
+        plan = self.run.plan
+        return not plan.target.is_for_cpu and bool(self._moved or plan.moves)
+
+    @cached_property
+    def _uses(self) -> EveryUse:
+        return every_use.in_tree(Tree(self.run.project.folder))
+
+    @property
+    def digest(self) -> str:
+        """Of all that a verdict rests on."""
+        target, uses = self.run.plan.target, self._uses if self._lists_edits else EveryUse()
+        lines = [
+            (str(line.path), line.number, line.text)
+            for _, line in (*uses.names, *uses.calls, *uses.words)
+        ]
+        return digest_of(
+            [
+                _digest(self.run),
+                str(target.platform),
+                target.host.has_named_gpus,
+                target.is_here,
+                lines,
+            ]
+        )
+
+    @property
+    def _key(self) -> str:
+        return f"{_digest(self.run)} {switch.previous_binding(self.run.environment)}"
+
     def _examination(self, may_write: bool = True) -> _Examination:
         """A repair that is undone leads back to a state that is known."""
-        key = f"{digest(self.run)} {switch.previous_binding(self.run.environment)}"
-        return self._examinations.setdefault(key, _Examination(self.run, may_write))
+        return self._examinations.setdefault(self._key, _Examination(self.run, may_write))
 
-    def bind(self) -> None:
+    def bind(self, resolution: Resolution | None) -> None:
         """The packages decide the binding, and many cannot be imported without it."""
+        self.resolution = resolution
         self.has_new_inputs |= self.run.state.record.inputs != self.run.project.digest
         self.run.state.mark_installed()
-        if self._is_bound_for != digest(self.run):
+        if self._is_bound_for != _digest(self.run):
             self.binding, self.notes = bind_cuda.make(self.run)
-            self._is_bound_for = digest(self.run)
+            self._is_bound_for = _digest(self.run)
 
     def has_new_faults(self, may_write: bool = True) -> bool:
         known = {fields.get("name") for fields in self.run.state.record.warnings}
@@ -159,4 +235,8 @@ class Verifier:
                 raise NotAsAskedError(*failures)
 
     def verdict(self, may_write: bool = True) -> Verdict:
-        return self._examination(may_write).verdict(self._tried)
+        if self._key not in self._verdicts:
+            now = self._examination(may_write)
+            edits = now.edits(self._uses, self._moved) if self._lists_edits else []
+            self._verdicts[self._key] = now.verdict(self._tried, edits)
+        return self._verdicts[self._key]

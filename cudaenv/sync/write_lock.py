@@ -19,6 +19,7 @@ from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.projects.project_record import ProjectRecord
 from cudaenv.sync import builds, conda_packages, first_request, lock_use, loop, plan, resolve
 from cudaenv.sync.comparison import Comparison
+from cudaenv.sync.gpus import fitting
 from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.resolve import Resolver
 from cudaenv.sync.run import SyncOptions, SyncRun
@@ -95,7 +96,7 @@ def _packages(
         return locked
     if not locked and not (record and record.project == folder and record.inputs):
         return None
-    run = SyncRun(plan.make(folder), SyncOptions(), environment, console, lock)
+    run = SyncRun(fitting.fitted(plan.make(folder)), SyncOptions(), environment, console, lock)
     if run.project.file is None and not run.project.lists_packages:
         return None
     last = run.state.applied.resolution

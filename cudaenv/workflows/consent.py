@@ -25,7 +25,12 @@ def ask_for_licence(offers: Sequence[Offer], console: Console) -> bool:
         action = f"Install {_by_source(others)}, and download {_labels(licensed)}"
     else:
         action = f"Download {'them' if offers[1:] else 'it'}"
-    if not console.ask(f"{state} {action} from NVIDIA, under its licence ({_links()})?"):
+    return accepts(f"{state} {action}", console)
+
+
+def accepts(download: str, console: Console) -> bool:
+    """`download` is the start of the question."""
+    if not console.ask(f"{download} from NVIDIA, under its licence ({_links()})?"):
         return False
     licence.remember()
     return True
@@ -47,10 +52,14 @@ def licence_advice(offers: Sequence[Offer]) -> str:
 
 
 def licence_error(offer: Offer) -> CudaenvError:
+    return licence_error_for(offer.label, offer.by_hand)
+
+
+def licence_error_for(label: str, by_hand: str = "") -> CudaenvError:
     return CudaenvError(
-        f"{offer.label} comes from NVIDIA, and its licence is not accepted",
+        f"{label} comes from NVIDIA, and its licence is not accepted",
         f"Read {_links()}\nTo accept it, add {OPTION}. --yes does not accept it.\n"
-        f"{offer.by_hand}".strip(),
+        f"{by_hand}".strip(),
     )
 
 

@@ -5,6 +5,7 @@ import subprocess
 from textwrap import dedent
 
 from cudaenv.sync import plan as sync_plan
+from cudaenv.sync.gpus import fitting
 from tests.support.standins import write
 
 
@@ -15,7 +16,8 @@ def make(folder, files):
 
 
 def plan_of(folder, files=None, **options):
-    return sync_plan.make(make(folder, files or {}), sync_plan.PlanOptions(**options))
+    given = sync_plan.PlanOptions(**options)
+    return fitting.fitted(sync_plan.make(make(folder, files or {}), given))
 
 
 def cuda_of(plan):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cudaenv.cli import options, output, render
+from cudaenv.cli import options, output
 from cudaenv.cli.options import flag
 
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The project's folder.")]
@@ -28,8 +28,10 @@ def sync_command(
         list[str] | None, typer.Option(metavar="NAME", help="Also install this optional group.")
     ] = None,
     gpu: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The GPUs to use: names or capabilities.")
+        str | None,
+        typer.Option(metavar="NAME", help="The GPUs to use: names, capabilities or none."),
     ] = None,
+    port: Annotated[bool, flag("--port", "Set aside the pins that rule out the GPU.")] = False,
     entry: Annotated[
         list[str] | None,
         typer.Option(metavar="SCRIPT", help="A script or module whose imports must work."),
@@ -51,19 +53,19 @@ def sync_command(
     Examples:
       cudaenv sync
       cudaenv sync --dry-run --gpu A100
+      cudaenv sync --gpu H100 --port
       cudaenv sync ~/src/old-paper --locked --yes
     """
-    from cudaenv.binding import commands
-    from cudaenv.cli import code_report, plan_report, reports
+    from cudaenv.cli import plan_report, sync_report
     from cudaenv.sync import plan as sync_plan
     from cudaenv.sync import steps
+    from cudaenv.sync.gpus import fitting
     from cudaenv.sync.run import SyncOptions
-    from cudaenv.workflows import diagnose
 
     given = sync_plan.PlanOptions(
-        file, as_of, python, extra or (), gpu, entry or (), no_infer, locked
+        file, as_of, python, extra or (), gpu, entry or (), no_infer, locked, port, accept_eula
     )
-    plan = sync_plan.make(folder, given)
+    plan = fitting.fitted(sync_plan.make(folder, given))
     plan_report.tell_notes(plan, dry_run)
     if dry_run:
         output.document(plan_report.as_json(plan)) if json else plan_report.show(plan)
@@ -73,35 +75,7 @@ def sync_command(
     target = prefix and Path(os.path.abspath(prefix.expanduser()))
     console = options.console(yes, accept_eula)
     result = steps.sync(plan, SyncOptions(target, locked, force), console, plan_report.tell_choices)
-    render.notes(result.notes)
-    report = diagnose.DoctorRun(plan.host, project=plan.project.folder).examine(result.environment)
-    if result.verdict.imports:
-        from cudaenv.doctor import real_imports
-
-        report = real_imports.added_to(report, result.environment, result.verdict.imports)
-    has_failed = report.has_errors or result.verdict.has_failed
-    if json:
-        code_report.tell_problems(result.verdict)
-        done = plan_report.result_as_json(plan, result)
-        binding = render.binding_json(result.binding)
-        output.document(plan_report.as_json(plan) | reports.as_json(report) | binding | done)
-    else:
-        reports.show(
-            report, result.verdict.has_checked_code and bool(plan.project.code.entry_points)
-        )
-        code_report.tell_problems(result.verdict)
-        if result.lock_written:
-            print("Wrote cudaenv.lock. Commit it, so that others get the same versions.")
-        code_report.show_checked(plan, result.verdict)
-        if result.verdict.has_failed:
-            print("The environment does not work yet. Fix the errors, and run the command again.")
-        elif result.binding and result.binding.request.always:
-            render.how_to_use(result.environment, result.binding)
-        else:
-            print(f"To use it: {commands.activate(result.environment)}")
-        if not has_failed:
-            code_report.show_how_to_run(plan, result.verdict)
-    raise typer.Exit(int(has_failed))
+    raise typer.Exit(0 if sync_report.show(result, json) else 1)
 
 
 def lock_command(

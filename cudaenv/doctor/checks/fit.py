@@ -12,6 +12,7 @@ from cudaenv.doctor.checks.gpu_code import code_fits_gpu
 from cudaenv.doctor.facts.values import (
     BindingState,
     DriverLibrary,
+    EnvironmentFacts,
     GpuCode,
     Installers,
     LibraryFacts,
@@ -21,10 +22,11 @@ from cudaenv.doctor.facts.values import (
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, worst_first
 from cudaenv.doctor.fixes import builds, driver
 from cudaenv.doctor.fixes import packages as package_fixes
-from cudaenv.doctor.fixes.steps import Advice, Fix, FixStep, same_effect
+from cudaenv.doctor.fixes.steps import Advice, Fix, FixStep, run, same_effect
 from cudaenv.listing import listed
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind
+from cudaenv.packages import fitting_builds
 from cudaenv.packages.fitting_builds import Platform
 from cudaenv.packages.package import Package
 
@@ -34,6 +36,7 @@ _ROOTS_FIRST = (FindingId.GPU_TOO_OLD, FindingId.DRIVER_TOO_OLD)
 
 def machine_fits(
     host: Host,
+    environment: EnvironmentFacts | None,
     state: BindingState,
     libcuda: DriverLibrary,
     packages: PackageFacts,
@@ -58,7 +61,20 @@ def machine_fits(
             yield item
     if faults:
         platform = gpu.platform_of(host, libcuda, installers)
-        yield _as_one(faults, host, platform, packages, installers, state)
+        joined = _as_one(faults, host, platform, packages, installers, state)
+        yield _for_project(joined, host, environment, packages)
+
+
+def _for_project(
+    item: Finding, host: Host, environment: EnvironmentFacts | None, packages: PackageFacts
+) -> Finding:
+    """`sync` moves a project's framework, with the Python and the packages that must follow."""
+    project = environment.synced if environment else None
+    unfit = [package for package in packages.gpu_packages if package.name in item.packages]
+    if project is None or not any(package.framework for package in unfit):
+        return item
+    named = ["--gpu", ",".join(map(str, gpu.cards(host)))] if host.has_named_gpus else []
+    return item._replace(steps=(run("cudaenv", "sync", str(project.folder), *named, "--port"),))
 
 
 def _as_one(
@@ -138,6 +154,11 @@ def _nothing_fits(packages: Sequence[Package], platform: Platform) -> FixStep:
             f"but it {other.remark}.\nIn a new environment, run: {installs}"
         )
     any_python = platform._replace(python=None)
+    if wheel := fitting_builds.only_on_conda_forge(packages[0].framework, any_python):
+        return Advice(
+            f"pip has no build of {names} for this GPU. In a new environment, run: "
+            f"{builds.with_conda_forge(wheel)}"
+        )
     wheels = list(filter(None, (builds.choose(p, any_python, None) for p in packages)))
     if wheels and platform.python:
         return Advice(

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from cudaenv.catalog import gpus
 from cudaenv.doctor.checks.gpu import cards, newest_cuda
 from cudaenv.doctor.facts.values import DriverLibrary, GpuCode, PackageFacts
-from cudaenv.doctor.findings import Finding, FindingId, error, info, warning
+from cudaenv.doctor.findings import Finding, FindingId, Severity, error, info, warning
 from cudaenv.doctor.wording import short_path
 from cudaenv.listing import listed
 from cudaenv.loader.gpu_code import GpuFit, fit, newest_ptx
 from cudaenv.machine.host import Host
 from cudaenv.model import Kind
+from cudaenv.packages import fitting_builds
+from cudaenv.packages.package import Package
 from cudaenv.versions import Version
 
 _WORST_FIRST = (GpuFit.NO_IMAGE, GpuFit.PTX_TOO_NEW, GpuFit.COMPILED_FROM_PTX)
@@ -48,27 +50,32 @@ def _judge(
             f"but this driver compiles PTX only up to {ptx_limit} (error 222)"
         )
         return error(FindingId.GPU_PTX_TOO_NEW, message, evidence)
-    built = package.built_with.get(Kind.CUDA)
-    if built and capability >= gpus.AMPERE and built < gpus.generations()[gpus.AMPERE].first_cuda:
-        message = (
-            f"{package.label} is older than {gpu}: it starts slowly, "
-            "and its cuBLAS and cuDNN may fail or give wrong results"
-        )
-        return warning(FindingId.GPU_TOO_NEW, message, evidence)
     message = f"{package.label} runs on {gpu} from PTX, so its first start is slow"
     return info(FindingId.GPU_FROM_PTX, message, evidence)
+
+
+def _late_failure(package: Package, capability: Version, gpu: str) -> Finding | None:
+    """Such a framework passes a first test, and `sync` does not install it either."""
+    built = package.built_with.get(Kind.CUDA)
+    late = gpus.late_failure(package.framework, built, capability) if built else None
+    if late is None or package.cpu_only:
+        return None
+    message = f"{package.label} {fitting_builds.too_old(late, gpu)}"
+    report = error if package.framework else warning
+    return report(FindingId.GPU_TOO_NEW, message, [f"built with: CUDA {built}"])
 
 
 def code_fits_gpu(
     host: Host, libcuda: DriverLibrary, packages: PackageFacts, gpu_code: Sequence[GpuCode]
 ) -> Iterator[Finding]:
-    if not gpu_code:
-        return
     ptx_limit = newest_ptx(newest_cuda(host, libcuda))
     for package in packages.gpu_packages:
         codes = [code for code in gpu_code if code.package is package]
         for capability, name in cards(host).items():
-            if found := _judge(codes, capability, name, ptx_limit):
+            found = _judge(codes, capability, name, ptx_limit)
+            if (found is None and package.framework) or (found and found.severity is Severity.INFO):
+                found = _late_failure(package, capability, name) or found
+            if found:
                 yield found._replace(packages=frozenset([package.name]))
     if unknown := [code for code in gpu_code if code.targets is None]:
         names = listed(code.package.label for code in unknown)

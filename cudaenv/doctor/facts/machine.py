@@ -31,8 +31,11 @@ def to_examine(driver: str | None, gpu: str | None) -> Host:
         return host.capture()
     version = None if driver is None else _driver(driver)
     cards = () if gpu is None else named_gpus(gpu)
-    here = host.capture(ask_driver=not cards)
-    described = Host(described=True, local_driver=here.driver, family=here.family, glibc=here.glibc)
-    return described._replace(
-        module_version=version or here.driver, gpus=cards or here.gpus, has_named_gpus=bool(cards)
+    return described(host.capture(ask_driver=not cards), version, cards)
+
+
+def described(here: Host, driver: Version | None, cards: tuple[Gpu, ...]) -> Host:
+    other = Host(described=True, local_driver=here.driver, family=here.family, glibc=here.glibc)
+    return other._replace(
+        module_version=driver or here.driver, gpus=cards or here.gpus, has_named_gpus=bool(cards)
     )

@@ -1,6 +1,7 @@
 """Fixes that install the build of a framework which fits this machine and this environment."""
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -61,6 +62,12 @@ def install_steps(wheel: FrameworkWheel, platform: Platform, companions: Collect
         if index != wheel.index_url
     )
     return [Pip("install", requirements, _index_options(wheel.index_url)), *from_other_indexes]
+
+
+def with_conda_forge(wheel: FrameworkWheel) -> str:
+    """Without the variable, conda takes no CUDA build on a login node."""
+    command = f"conda install -c conda-forge {shlex.quote(wheel.requirement)}"
+    return f"CONDA_OVERRIDE_CUDA={wheel.cuda} {command}"
 
 
 def companion(name: str, framework: Package) -> Fix:

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from cudaenv.catalog import frameworks
+from cudaenv.catalog import framework_wheels, frameworks
+from cudaenv.catalog.framework_wheels import FrameworkWheel
 from cudaenv.catalog.frameworks import Build
 from cudaenv.packages.builder import Builder
 from cudaenv.packages.frameworks.implied import (
@@ -29,6 +30,14 @@ class Replacement(NamedTuple):
     remark: str
 
 
+class OldApi(NamedTuple):
+    """A module in which a framework keeps the names of its earlier major version."""
+
+    module: str
+    message: str  # for the line that imports the framework
+    fix: str
+
+
 class Framework(ABC):
     """A Python package that loads CUDA in a way of its own. Patterns match whole pip names."""
 
@@ -37,6 +46,9 @@ class Framework(ABC):
     requirement_names = ""  # those whose lines `implied_by` judges
     release_names = ""  # those of them whose versions are the ones in the catalog
     same_files = ""  # those that overwrite each other's files
+    plugins = ""  # those that give its CPU build the GPU code
+    is_often_second = False  # beside another framework, it mostly reads data or writes logs
+    old_api: OldApi | None = None
     docker_image = ""  # the repository of its official image
     nvidia_image = ""  # that of NVIDIA's own build of it, which pip cannot install
     gpu_build = ""  # what to install in place of a CPU-only build
@@ -65,6 +77,13 @@ class Framework(ABC):
     def has_part(self, name: str) -> bool:
         """Whether it consists of this distribution, as JAX does of jax, jaxlib and a plug-in."""
         return bool(re.fullmatch(f"{self.covers}|{self.release_names}", name))
+
+    def is_plugin(self, name: str) -> bool:
+        return bool(self.plugins and re.fullmatch(self.plugins, name))
+
+    def cpu_wheel(self, release: Version) -> FrameworkWheel | None:
+        """Its build with no GPU code, where that is not the usual one."""
+        return framework_wheels.cpu_build(self.id, release)
 
     def implied_by(self, required: RequiredPackage, indexes: PipIndexes) -> Implied | None:
         """The CUDA that a project's lines ask for. None if they install no GPU code.

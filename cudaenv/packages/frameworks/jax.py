@@ -36,6 +36,7 @@ class Jax(Framework):
     covers = "jaxlib|jax-(cuda.*|plugins)"
     requirement_names = release_names = "jax(lib)?"
     one_release = r"jaxlib|jax-cuda\d+-(plugin|pjrt)"
+    plugins = r"jax-cuda\d+-(plugin|pjrt)"
     gpu_build = "jax[cuda12]"
     own_toolkit = "jaxlib/cuda"
     gpu_test_variables = MappingProxyType({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})

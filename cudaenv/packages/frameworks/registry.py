@@ -33,6 +33,10 @@ def framework_of(package: Package) -> Framework | None:
     return next((f for f in FRAMEWORKS if f.id == package.framework), None)
 
 
+def with_id(name: str) -> Framework:
+    return next(framework for framework in FRAMEWORKS if framework.id == name)
+
+
 def for_requirement(name: str) -> Framework | None:
     """The framework that judges a project's lines for this pip package."""
     return next((f for f in FRAMEWORKS if re.fullmatch(f.requirement_names, name)), None)

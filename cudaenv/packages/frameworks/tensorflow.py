@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from cudaenv.catalog import cuda, frameworks, gpus
+from cudaenv.catalog import cuda, framework_wheels, frameworks, gpus
+from cudaenv.catalog.framework_wheels import FrameworkWheel
 from cudaenv.components.tree import macros
 from cudaenv.loader import elf
 from cudaenv.model import Problem
-from cudaenv.packages.frameworks.base import Framework, Replacement
+from cudaenv.packages.frameworks.base import Framework, OldApi, Replacement
 from cudaenv.packages.frameworks.implied import (
     Implied,
     PipIndexes,
@@ -57,6 +58,13 @@ class TensorFlow(Framework):
     release_names = "tensorflow(-[gc]pu)?"
     requirement_names = f"{release_names}|nvidia-tensorflow"
     same_files = _NAMES
+    is_often_second = True
+    old_api = OldApi(
+        "tensorflow.compat.v1",
+        "This code is for TensorFlow 1",
+        "Write `import tensorflow.compat.v1 as tf; tf.disable_v2_behavior()`. "
+        "That also mends each line below that needs only tf.compat.v1.",
+    )
     docker_image = "tensorflow/tensorflow"
     nvidia_image = "nvcr.io/nvidia/tensorflow"
     gpu_build = "tensorflow[and-cuda]"
@@ -137,6 +145,11 @@ class TensorFlow(Framework):
 
     def brings_cuda(self, required: RequiredPackage) -> bool:
         return "and-cuda" in required.extras
+
+    def cpu_wheel(self, release: Version) -> FrameworkWheel | None:
+        wheels = framework_wheels.of_release(self.id, release) if release >= _FIRST_WITH_GPU else []
+        requirement = f"tensorflow-cpu=={release}"
+        return wheels[0]._replace(requirement=requirement, cuda=Version(())) if wheels else None
 
     def lines_for(self, version: Version, cuda: Version | None) -> list[str]:
         return [f"{_gpu_name(version)}{version_bounds(version)}"]

@@ -190,11 +190,11 @@ class _Graph:
                 aliases |= self._modules[own.files[-1]].aliases
         aliases |= module.aliases
         for written, (need, number) in module.names.items():
-            name = _meaning(written, aliases)
+            name = scan.meaning(written, aliases)
             if name and name.partition(".")[0] not in own_tops:
                 use = Use(name, Line(path, number, written), *_at(need, reach, as_script))
                 _keep(code.uses, ("", name), use)
-        code.assigned.update(_meaning(name, aliases) or name for name in module.assigned)
+        code.assigned.update(scan.meaning(name, aliases) or name for name in module.assigned)
         if reach.weight is Weight.NEEDED:
             code.variables |= module.variables
             for name, (number, version) in module.versions.items():
@@ -224,12 +224,6 @@ def _at(need: Need, of_file: _Reach, as_script: _Reach) -> _Reach:
     if need is Need.AS_SCRIPT:
         return as_script
     return _Reach(min(of_file.weight, Weight.LIKELY) if need else Weight.OPTIONAL)
-
-
-def _meaning(written: str, aliases: Mapping[str, str | None]) -> str | None:
-    root, dot, rest = written.partition(".")
-    start = aliases.get(root)
-    return start and f"{start}{dot}{rest}"
 
 
 def _use_of(each: Import, path: Path, at: _Reach) -> Use:

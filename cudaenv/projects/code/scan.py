@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -207,7 +207,7 @@ class _Scanner:
             if type(called) is ast.Name:
                 self._called[called.id] = max(need, self._called.get(called.id, need))
         if type(function) is ast.Attribute and function.attr in ("append", "insert", "extend"):
-            if _dotted(function.value).endswith("sys.path") and node.args:
+            if dotted(function.value).endswith("sys.path") and node.args:
                 self._module.folders.append("/".join(_strings_in(node.args[-1])))
         elif type(function) is ast.Attribute and function.attr == "setdefault" and node.args[1:]:
             self._set_item(function.value, node.args[0], node.args[1], need)
@@ -219,11 +219,11 @@ class _Scanner:
 
     def _compiled_module(self, node: ast.Call) -> None:
         """Once the code has compiled it, it can be imported by its name."""
-        root, dot, rest = _dotted(node.func).partition(".")
+        root, dot, rest = dotted(node.func).partition(".")
         if f"{self._module.aliases.get(root)}{dot}{rest}" in _COMPILES_A_MODULE:
             for name in (*node.args[:1], *(k.value for k in node.keywords if k.arg == "name")):
                 self._module.assigned.update(
-                    _strings_in(name) or [self._texts.get(_dotted(name), "")]
+                    _strings_in(name) or [self._texts.get(dotted(name), "")]
                 )
 
     def _assign(self, node: ast.Assign, need: Need) -> None:
@@ -244,15 +244,15 @@ class _Scanner:
     def _set_item(self, owner: ast.expr, key: ast.expr, value: ast.expr, need: Need) -> None:
         if type(key) is not ast.Constant or type(key.value) is not str:
             return
-        if _dotted(owner) == "sys.modules":
+        if dotted(owner) == "sys.modules":
             self._module.assigned.add(key.value)
-        elif _dotted(owner) == "os.environ" and need is Need.SURE and type(value) is ast.Constant:
+        elif dotted(owner) == "os.environ" and need is Need.SURE and type(value) is ast.Constant:
             self._module.variables[key.value] = str(value.value)
 
-    def _alias(self, name: str, dotted: str | None, need: Need) -> None:
+    def _alias(self, name: str, whole: str | None, need: Need) -> None:
         aliases = self._module.aliases
-        is_one = aliases.get(name, dotted) == dotted and (need or name in aliases)
-        aliases[name] = dotted if is_one else None
+        is_one = aliases.get(name, whole) == whole and (need or name in aliases)
+        aliases[name] = whole if is_one else None
 
     def _import(self, node: ast.Import, need: Need) -> None:
         for alias in node.names:
@@ -264,10 +264,10 @@ class _Scanner:
         module, number = node.module or "", node.lineno + self._offset
         for alias in node.names:
             self._module.imports.append(Import(module, alias.name, node.level, need, number))
-            dotted = None if node.level else f"{module}.{alias.name}"
-            self._alias(alias.asname or alias.name, dotted, need)
+            whole = None if node.level else f"{module}.{alias.name}"
+            self._alias(alias.asname or alias.name, whole, need)
             self._has_star |= alias.name == "*"
-            if dotted == "__future__.annotations":
+            if whole == "__future__.annotations":
                 self._has_lazy_annotations = True
                 self._limit(">=3.7", node.lineno)
 
@@ -346,7 +346,7 @@ class _Scanner:
         for each in ast.walk(node) if need is Need.SURE and type(node) is not ast.Name else ():
             if type(each) is ast.BinOp and type(each.op) is ast.BitOr:
                 self._limit(">=3.10", node.lineno)
-            elif type(each) is ast.Subscript and _dotted(each.value) in _GENERIC_SINCE_3_9:
+            elif type(each) is ast.Subscript and dotted(each.value) in _GENERIC_SINCE_3_9:
                 self._limit(">=3.9", node.lineno)
 
     def _f_string(self, node: ast.JoinedStr, need: Need) -> None:
@@ -358,10 +358,17 @@ class _Scanner:
         self._each(node.values, need)
 
 
-def _dotted(node: ast.expr) -> str:
+def dotted(node: ast.expr) -> str:
     if type(node) is ast.Attribute:
-        return f"{_dotted(node.value)}.{node.attr}"
+        return f"{dotted(node.value)}.{node.attr}"
     return node.id if type(node) is ast.Name else ""
+
+
+def meaning(written: str, aliases: Mapping[str, str | None]) -> str | None:
+    """The whole name, such as numpy.zeros for np.zeros."""
+    root, dot, rest = written.partition(".")
+    start = aliases.get(root)
+    return start and f"{start}{dot}{rest}"
 
 
 def _strings_in(node: ast.AST) -> list[str]:
@@ -377,5 +384,5 @@ def _catches_imports(handler: ast.ExceptHandler) -> bool:
 def _gives_up(handler: ast.ExceptHandler) -> bool:
     last = handler.body[-1]
     if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call):
-        return _dotted(last.value.func).rpartition(".")[2] in _ENDS_PROGRAM
+        return dotted(last.value.func).rpartition(".")[2] in _ENDS_PROGRAM
     return isinstance(last, ast.Raise)

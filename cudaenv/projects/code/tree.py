@@ -9,6 +9,7 @@ from pathlib import Path
 MOST_FOLDERS = 2000
 MOST_IN_A_FOLDER = 1000
 MOST_NAMES = 100_000
+COMPILED = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 _SKIPPED = re.compile(r"\..*|__pycache__|node_modules|site-packages|build|.*\.egg-info")
 
 
@@ -28,12 +29,18 @@ class Tree:
         unmarked = [folder.parent for folder in self._with_code if folder.name == module]
         return [folder for folder in (*packages, *plain, *unmarked) if self.has(folder)]
 
+    @property
+    def files(self) -> list[Path]:
+        """With the C++ and CUDA sources."""
+        return sorted(path for paths in self._by_name.values() for path in paths)
+
     def has(self, path: Path) -> bool:
         return Path(os.path.normpath(path)).is_relative_to(self.top)
 
     @cached_property
     def _with_code(self) -> list[Path]:
-        return list(dict.fromkeys(p.parent for paths in self._by_name.values() for p in paths))
+        paths = (path for same in self._by_name.values() for path in same)
+        return list(dict.fromkeys(path.parent for path in paths if path.suffix not in COMPILED))
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -46,7 +53,7 @@ class Tree:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
                     folders += [] if _SKIPPED.fullmatch(entry.name) else [folder / entry.name]
-                elif entry.name.endswith((".py", ".ipynb", ".sh")):
+                elif entry.name.endswith((".py", ".ipynb", ".sh", *COMPILED)):
                     found.setdefault(entry.name, []).append(folder / entry.name)
         return found
 

@@ -58,7 +58,6 @@ class ProjectCuda:
     claims: list[Claim]
     needing_binding: list[Claim]
     unknown: list[Unknown]
-    cpu_only: list[tuple[Line, str, Version]]  # each framework whose release has no GPU code
 
 
 class _BuildHints(NamedTuple):
@@ -260,29 +259,18 @@ def _unknown_until_installed(project: Project) -> list[Unknown]:
     return [Unknown(d.line, reason) for d in project.pip.dependencies if pattern.fullmatch(d.name)]
 
 
-def _cpu_only_release(package: PackageLines) -> Version | None:
-    """For lines with no claim: a release whose GPU build has another name."""
-    name = package.name
-    if package.by_conda or not release_dates.has_dates(f"{name}-gpu"):
-        return None
-    release = package.release_at(package.day or date.max)
-    return release.version if release else None
-
-
 def work_out(
     project: Project, day: date | None = None, python: Version | None = None
 ) -> ProjectCuda:
     """`day` decides the release where pip's lines give a range, and `python` their markers."""
     named = {kind: Version.parse(text) for kind, text in project.settings.wanted.items()}
     hints = _build_hints(project)
-    claims, separate, cpu_only = [], [], []
+    claims, separate = [], []
     for package in ranges.packages(project, _pip_names().fullmatch, day, python):
         if claim := _claim(package, hints):
             claims.append(claim)
             if claim.unknown and claim.more_lines and not claim.brings_libraries:
                 separate += _line_by_line(package, hints)
-        elif release := _cpu_only_release(package):
-            cpu_only.append((package.lines[0], package.name, release))
     if Kind.CUDA not in named:
         _check_agreement(_with_supplied([c for c in (*claims, *separate) if _is_used(c, project)]))
     claims = _with_supplied(_with_image(claims, project))
@@ -309,5 +297,4 @@ def work_out(
         ranked,
         outside,
         unknown,
-        [] if claims else cpu_only,
     )

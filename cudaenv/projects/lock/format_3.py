@@ -5,6 +5,8 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from cudaenv.binding.component_record import checked
+from cudaenv.errors import UsageError
+from cudaenv.machine import gpu_names
 from cudaenv.names import normalised
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import (
@@ -12,6 +14,7 @@ from cudaenv.projects.lock.resolution import (
     Built,
     CondaEntry,
     InferredEntry,
+    MovedEntry,
     Options,
     PipEntry,
     Resolution,
@@ -27,10 +30,12 @@ TODAY = "today"
 CHANNEL = re.compile(r"\w[\w.-]*(/label/\w[\w.-]*)?", re.ASCII)
 _CHANNEL_OR_LABEL = re.compile(f"({places.LOCAL})?{CHANNEL.pattern}", re.ASCII)
 _WORD = re.compile(r"\w[\w.+!-]*", re.ASCII)
+_PRINTABLE = re.compile(r"[^\0-\x1f\x7f-\x9f]*")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _FILE_IN_PROJECT = re.compile(r"(?!/|(.*/)?\.\.(/|$))[^\0\n]+")
-_KEYS = ("as-of", "python", "machine", "inputs", "options", "inferred", "conda", "pip")
+_KEYS = ("as-of", "python", "machine", "inputs", "options", "inferred", "gpus", "moved")
+_MOVED_KEYS = ("package", "from", "to", "pin", "reason")
 _INFERRED_KEYS = ("package", "versions", "origin", "repair")
 
 
@@ -66,6 +71,7 @@ def write(resolution: Resolution) -> dict[str, Any]:
         "python": options.python,
         "as-of": options.as_of,
         "entry": list(options.entries),
+        "port": options.port,
         "settings": options.settings,
     }
     return _stated(
@@ -76,6 +82,8 @@ def write(resolution: Resolution) -> dict[str, Any]:
             "inputs": resolution.inputs,
             "options": _stated(remembered),
             "inferred": list(map(_write_inferred, resolution.inferred)),
+            "gpus": list(resolution.gpus),
+            "moved": [_stated(dict(zip(_MOVED_KEYS, e, strict=True))) for e in resolution.moved],
             "conda": list(map(_write_conda, resolution.conda)),
             "pip": list(map(_write_pip, resolution.pip)),
         }
@@ -101,7 +109,7 @@ def _stated(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def read(node: Node) -> Resolution:
-    node.settings(_KEYS)
+    node.settings((*_KEYS, "conda", "pip"))
     _refuse_repeats(node.get("conda"))
     _refuse_repeats(node.get("pip"))
     return Resolution(
@@ -113,6 +121,8 @@ def read(node: Node) -> Resolution:
         tuple(map(_read_pip, node.get("pip").items())),
         _read_options(node.get("options")),
         inferred=tuple(map(_read_inferred, node.get("inferred").items())),
+        moved=tuple(map(_read_moved, node.get("moved").items())),
+        gpus=tuple(map(_read_gpu, node.get("gpus").items())),
     )
 
 
@@ -139,6 +149,19 @@ def _optional(node: Node, form: re.Pattern[str]) -> str:
 def _read_inferred(node: Node) -> InferredEntry:
     node.settings(_INFERRED_KEYS)
     return InferredEntry(*(node.get(key).text() for key in _INFERRED_KEYS))
+
+
+def _read_moved(node: Node) -> MovedEntry:
+    node.settings(_MOVED_KEYS)
+    return MovedEntry(*(_optional(node.get(key), _PRINTABLE) for key in _MOVED_KEYS))
+
+
+def _read_gpu(node: Node) -> str:
+    try:
+        gpu_names.parse(node.text())
+    except UsageError as error:
+        raise node.fail(error.message) from None
+    return node.text()
 
 
 def _read_conda(node: Node) -> CondaEntry:
@@ -176,7 +199,7 @@ def _read_pip(node: Node) -> PipEntry:
 
 
 def _read_options(node: Node) -> Options:
-    node.settings(("file", "extras", "python", "as-of", "entry", "settings"))
+    node.settings(("file", "extras", "python", "as-of", "entry", "port", "settings"))
     return Options(
         _optional(node.get("file"), _FILE_IN_PROJECT),
         tuple(item.text() for item in node.get("extras").items()),
@@ -184,4 +207,5 @@ def _read_options(node: Node) -> Options:
         node.get("as-of").text(),
         tuple(checked(item, _FILE_IN_PROJECT) for item in node.get("entry").items()),
         node.get("settings").text(),
+        bool(node.get("port").value) and node["port"].boolean(),
     )

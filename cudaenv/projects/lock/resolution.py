@@ -58,6 +58,16 @@ class InferredEntry(NamedTuple):
     repair: str = ""  # what failed there without it; empty if it was read from the files
 
 
+class MovedEntry(NamedTuple):
+    """What has changed, so that the project runs on a GPU. It explains, and installs nothing."""
+
+    package: str  # or python, or cuda
+    old: str
+    new: str
+    pin: str  # the place of the line that was set aside; empty if the lines allow the change
+    reason: str
+
+
 @dataclass(frozen=True)
 class Options:
     """Those of `sync` that a later plain `sync` takes again."""
@@ -68,6 +78,7 @@ class Options:
     as_of: str = ""
     entries: tuple[str, ...] = ()
     settings: str = ""  # a digest of cudaenv.yml's own choices, since a change to them wins
+    port: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,8 @@ class Resolution:
     options: Options = Options()
     channels: tuple[str, ...] = ()  # to look in as well. Format 2 has only these
     inferred: tuple[InferredEntry, ...] = ()
+    moved: tuple[MovedEntry, ...] = ()
+    gpus: tuple[str, ...] = ()  # for which they were moved, as --gpu names them
 
     @property
     def versions(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Why an import fails, and which release would mend it within the project's lines."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -22,10 +22,10 @@ from cudaenv.doctor.facts.values import Facts
 from cudaenv.environments.base import Environment
 from cudaenv.names import normalised
 from cudaenv.packages import site
-from cudaenv.projects.project import Project
-from cudaenv.projects.requirement import Requirement
+from cudaenv.projects.requirement import Requirement, added
 from cudaenv.projects.syntax import matchspec
 from cudaenv.sync.imports.faults import Fault
+from cudaenv.sync.plan import SyncPlan
 
 # As the loader says it, and as packages do that open a library with ctypes or cffi.
 _NO_LIBRARY = re.compile(
@@ -47,10 +47,14 @@ def pip_name(line: Requirement) -> str:
     )
 
 
-def binding_lines(project: Project) -> list[Requirement]:
+def binding_lines(plan: SyncPlan) -> list[Requirement]:
     """Those that no repair sets aside. Of the README's versions, only its pins are among them."""
+    project, moved = plan.project, {entry.package for entry in plan.moved}
     pins = (limit for limit in project.inferred_limits if limit.is_exact)
-    return [*project.dependencies, *project.pip.constraints, *pins]
+    lines = [*project.dependencies, *project.pip.constraints, *pins]
+    staying = [] if plan.may_port and plan.moves else [r for r in lines if pip_name(r) not in moved]
+    wheels = (move.wheel for move in plan.moves)
+    return [*staying, *(added(wheel.distribution, f"=={wheel.release}") for wheel in wheels)]
 
 
 def _bounds_of(lines: Iterable[Requirement]) -> Mapping[str, SpecifierSet]:
@@ -66,8 +70,11 @@ def _bounds_of(lines: Iterable[Requirement]) -> Mapping[str, SpecifierSet]:
 class Causes:
     """For one state of an environment."""
 
-    def __init__(self, project: Project, environment: Environment, facts: Facts) -> None:
-        self._project, self._environment, self._facts = project, environment, facts
+    def __init__(
+        self, lines: Sequence[Requirement], environment: Environment, facts: Facts
+    ) -> None:
+        """No remedy goes against the `lines`."""
+        self.lines, self._environment, self._facts = lines, environment, facts
         self.owners = Owners(site.find_in(environment.prefix))
         self._index = ReleaseIndex(environment, facts.installers.python)
         self._index_of_any_python = ReleaseIndex(environment, None)
@@ -85,7 +92,7 @@ class Causes:
             self._index,
             [package for package in facts.packages.gpu_packages if package.framework],
             platform_of(facts.host, facts.libcuda, facts.installers),
-            _bounds_of(binding_lines(self._project)),
+            _bounds_of(self.lines),
         )
 
     def conflict(self, fault: Fault) -> Conflict | None:

@@ -1,7 +1,7 @@
 """Runs a project's import statements and looks up its names. None of its own code is run."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -63,6 +63,13 @@ def check(code: ProjectCode, python: Path, variables: Mapping[str, str]) -> Chec
             is_patched = wish is not None and wish.name in code.assigned
             (faults if result.is_failure and not is_patched else unchecked).append(fault)
     return Checked(sorted(faults, key=lambda fault: -fault.use.weight), unchecked)
+
+
+def lacking(names: Collection[str], python: Path, variables: Mapping[str, str]) -> list[str]:
+    """The start of each of these dotted names that the installed packages do not have."""
+    test = ImportTest(_NAMES, _NAMES, import_test.source_to_look_up(names))
+    results = import_test.run([test], python, {"MPLBACKEND": "Agg", **variables}, set())
+    return [start for result in results for start in import_test.lacking_in(result)]
 
 
 def _is_in_every_python(use: Use) -> bool:

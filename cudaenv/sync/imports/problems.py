@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,12 +19,18 @@ from cudaenv.projects.code.tree import Tree, entries_in
 from cudaenv.projects.infer import project_python, unlisted
 from cudaenv.projects.project import Project
 from cudaenv.projects.requirement import Line, Requirement
-from cudaenv.sync.imports.causes import Causes, binding_lines, library_in, pip_name
+from cudaenv.sync.imports.causes import Causes, library_in, pip_name
 from cudaenv.sync.imports.faults import Fault
 from cudaenv.versions import Version
 
 _MOST_RESEARCHED = 5  # each search in the index takes seconds
 _BUILT_FROM = {".pyx": "Cython", ".proto": "protoc"}
+
+
+class Topic(str, Enum):
+    IMPORT = "import"
+    EDIT = "edit"  # the line uses what a move for the GPU has removed
+    DEFAULT = "default"  # it runs, and its results may differ since that move
 
 
 class Problem(NamedTuple):
@@ -34,11 +41,14 @@ class Problem(NamedTuple):
     is_error: bool = False
     name: str = ""  # the dotted one that fails
     entries: tuple[str, ...] = ()  # the entry points that cannot start
+    topic: Topic = Topic.IMPORT
 
     @classmethod
     def recorded(cls, fields: Mapping[str, Any], project: Project) -> "Problem":
         """Its line may have moved since."""
         found = cls(**fields)._replace(entries=tuple(fields["entries"]))
+        if found.topic != Topic.IMPORT:  # any move of its line has it found again
+            return found._replace(topic=Topic(found.topic))
         same = (u for u in project.code.uses.values() if f"{u.name}.".startswith(f"{found.name}."))
         lines = (use.line for use in same if use.line.path == project.folder / found.file)
         return found._replace(line=next((line.number for line in lines), found.line))
@@ -105,10 +115,20 @@ class Wording:
     environment: Environment
     causes: Causes
     tried: Collection[str]  # the packages that a repair has tried to change
+    edits: Sequence[Problem] = ()  # their lines have a fix already
 
     def problems(self, faults: Sequence[Fault]) -> Iterator[Problem]:
+        edited = {
+            (self.project.folder / e.file, e.line) for e in self.edits if e.topic is Topic.EDIT
+        }
         for count, fault in enumerate(_one_for_each_cause(faults)):
             conflict, use = self.causes.conflict(fault), fault.use
+            is_of_own_line = (
+                conflict and conflict.want is not Want.UNSAID and not conflict.importer.name
+            )
+            if is_of_own_line and (use.line.path, use.line.number) in edited:
+                yield _at(use, self.project, "", "")._replace(topic=Topic.EDIT)
+                continue
             message = f"`{use.line.text}` fails with {fault.cause}"
             if conflict and conflict.want is not Want.UNSAID:
                 message = conflict_finding.sentence(conflict)
@@ -183,8 +203,8 @@ class Wording:
         if remedy:
             lines = [
                 r.line
-                for r in binding_lines(self.project)
-                if r.bounds and pip_name(r) in remedy.packages
+                for r in self.causes.lines
+                if r.bounds and r.line.number and pip_name(r) in remedy.packages
             ]
             others = remedy.packages[1:]
             changes = f", and would change {', '.join(others)}" if others else ""

@@ -1,6 +1,6 @@
 """What a repair is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ from cudaenv.environments.indexes import Index
 from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure
 from cudaenv.installers.request import PackageRequest
+from cudaenv.projects.requirement import Requirement
 from cudaenv.versions import Version
 
 
@@ -28,6 +29,13 @@ class LookUp(Protocol):
 
     def releases(self, name: str) -> Sequence[Release]:
         """Those of the user's own indexes, oldest first."""
+
+    def releases_of(self, names: Iterable[str]) -> Mapping[str, Sequence[Release]]: ...
+
+    def preview(
+        self, request: PackageRequest, lines: Sequence[Requirement], floors: Mapping[str, str]
+    ) -> Mapping[str, str] | Failure:
+        """The versions of a solve at the framework's day. With `floors`, the lowest ones."""
 
     def requirements(self, release: Release) -> Sequence[str]:
         """As its metadata has them."""

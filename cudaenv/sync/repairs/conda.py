@@ -95,7 +95,7 @@ def substitute(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired
     known = {line: conda_substitutes.of_package(line.name) for line in request.conda}
     groups = {known[line].group for line in faulty if known[line].pip_name} - {""}
     moving = {
-        line: _for_pip(line) for line in known if line in faulty or known[line].group in groups
+        line: for_pip(line) for line in known if line in faulty or known[line].group in groups
     }
     if not moving or not all(new or known[line].may_be_left_out for line, new in moving.items()):
         return None
@@ -110,13 +110,13 @@ def substitute(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired
         )
         how = f"pip installs {new.text} in its place" if new else "the line is left out"
         reasons.append(f"{line.line}: {why}, so {how}")
-    for_pip, moved = list(filter(None, moving.values())), {line.name for line in moving}
+    of_pip, moved = list(filter(None, moving.values())), {line.name for line in moving}
     lines = [line for line in request.requirements if line not in moving]
-    if for_pip or "pip" in moved:
+    if of_pip or "pip" in moved:
         lines += missing_for_pip(lines)
     request = request.without_limits(limit for limit in request.limits if limit.name in moved)
-    request = replace(request.without_kept(*moved), requirements=(*lines, *for_pip))
-    limits = dates.limits_at(for_pip, request.day) if request.why_not_uv else ()
+    request = replace(request.without_kept(*moved), requirements=(*lines, *of_pip))
+    limits = dates.limits_at(of_pip, request.day) if request.why_not_uv else ()
     return Repaired(request.limited(limits), "\n".join(reasons))
 
 
@@ -127,7 +127,7 @@ def _chooses_gpu(line: Requirement, faulty: list[Requirement]) -> bool:
     )
 
 
-def _for_pip(line: Requirement) -> Requirement | None:
+def for_pip(line: Requirement) -> Requirement | None:
     """None if pip is not known to have the package, or cannot say this range."""
     name = conda_substitutes.of_package(line.name).pip_name
     bounds = matchspec.bounds_for_pip(line)

@@ -5,9 +5,12 @@ from dataclasses import replace
 from cudaenv.installers import uv_messages
 from cudaenv.installers.failure import Failure, Stage
 from cudaenv.installers.request import PackageRequest
+from cudaenv.projects import ranges
 from cudaenv.projects.infer import project_date, project_python
+from cudaenv.sync.gpus import pins
 from cudaenv.sync.repairs import dates, pythons
 from cudaenv.sync.repairs.base import LookUp, Repaired
+from cudaenv.versions import Version
 
 
 def _noted(failure: Failure, request: PackageRequest) -> PackageRequest:
@@ -26,14 +29,23 @@ def take_other_release(failure: Failure, request: PackageRequest, _: LookUp) -> 
     earlier = [
         old for old in request.limits if old.name in names and _is_opposed(old.bounds, failure)
     ]
-    request = _noted(
-        failure, request.without_limits(earlier).without_kept(*names).limited(failure.wanted)
-    )
+    request = _without_pins(failure, request.without_limits(earlier).without_kept(*names))
+    request = _noted(failure, request.limited(failure.wanted))
     if failure.day and request.day and failure.day > request.day and not request.is_day_given:
         day = min(failure.day + project_date.AFTER_A_RELEASE, project_date.today())
         return Repaired(replace(request, day=day), f"{reason}\nSo the date moves to {day}.")
     later = {limit.name for limit in failure.wanted if limit.is_exact}
     return Repaired(replace(request, any_day=request.any_day | later), reason)
+
+
+def _without_pins(failure: Failure, request: PackageRequest) -> PackageRequest:
+    """Only --port finds a release that a line rules out."""
+    for limit in failure.wanted if request.moves and request.gpu.may_port else ():
+        release = str(Version.find(limit.bounds))
+        lines = (line for line in pins.lines_of(request) if line.name == limit.name)
+        if against := [line for line in lines if not ranges.allows(line, release)]:
+            request = pins.set_free(request, against, "an import fails with it")
+    return request
 
 
 def _is_opposed(bounds: str, failure: Failure) -> bool:

@@ -78,7 +78,8 @@ def let_pins_win(failure: Failure, request: PackageRequest, _: LookUp) -> Repair
         return None
     disputed = {wanted.name for wanted in failure.wanted}
     for line in request.pip:
-        if line.name in disputed and line.is_exact and line not in request.overrides:
+        is_pin = line.is_exact and not line.reason
+        if line.name in disputed and is_pin and line not in request.overrides:
             reason = (
                 f"Another package asks for another version than {line.line}\n"
                 f"The line wins, as it did with the pip of {request.day.year}."

@@ -5,12 +5,23 @@ from dataclasses import replace
 
 from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
-from cudaenv.sync.repairs import builds, conda, dates, imports, indexes, limits, pythons
+from cudaenv.sync.repairs import (
+    builds,
+    conda,
+    dates,
+    gpus,
+    imports,
+    indexes,
+    limits,
+    neighbours,
+    pythons,
+)
 from cudaenv.sync.repairs.base import LookUp, Repair, Repaired
 
 _AFTER_A_BUILD = (
     builds.correct_metadata,
     builds.take_a_later_upload,
+    neighbours.take_later_wheel,
     imports.leave_out_inferred,
     pythons.change_python,
     builds.take_from_conda,
@@ -23,9 +34,12 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
         imports.leave_out_inferred,
         conda.leave_to_pip_after_all,
         conda.drop_builds,
+        gpus.leave_conda_forge,
         conda.substitute,
+        neighbours.set_pin_aside,
     ),
     (Stage.UV, Trouble.NO_SOLUTION): (
+        neighbours.allow_later,
         indexes.look_in_own_index,
         dates.ignore_date_for_undated,
         dates.take_yanked_release,
@@ -41,6 +55,7 @@ OF_FAILURES: Mapping[tuple[Stage, Trouble], Sequence[Repair]] = {
         dates.ignore_date_for_some,
         limits.take_final_release,
         limits.let_pins_win,
+        neighbours.set_pin_aside,
     ),
     (Stage.UV, Trouble.NOT_BUILT): _AFTER_A_BUILD,
     (Stage.UV, Trouble.OTHER): (
@@ -72,6 +87,9 @@ OF_OBJECTIONS: Mapping[Trouble, Repair] = {
     Trouble.CONDA_HAS_IT: conda.take_condas_as_given,
     Trouble.OWN_INDEX: indexes.take_from_own_index,
     Trouble.OTHER_HARDWARE: limits.add_limit,
+    Trouble.OTHER_GPU: gpus.take_fitting_build,
+    Trouble.OTHER_COMPANION: gpus.take_companion,
+    Trouble.BEHIND_FRAMEWORK: neighbours.fit_to_framework,
     Trouble.UNDATED_FILES: dates.take_undated_files,
     Trouble.NO_DATES: indexes.use_pip,
     Trouble.NEEDS_OWN_BUILD: builds.build_addresses_apart,

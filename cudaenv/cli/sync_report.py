@@ -1,0 +1,65 @@
+"""Prints the result of a sync, with the doctor's findings."""
+
+from cudaenv.binding import commands
+from cudaenv.cli import code_report, gpu_report, output, plan_report, render, reports
+from cudaenv.doctor import real_imports
+from cudaenv.doctor.examine import Report
+from cudaenv.doctor.findings import worst_first
+from cudaenv.sync.gpus import check, found_builds
+from cudaenv.sync.steps import SyncResult
+from cudaenv.workflows import diagnose
+
+
+def show(result: SyncResult, as_json: bool) -> bool:
+    """Says whether the environment works."""
+    plan, verdict, report = result.plan, result.verdict, _examined(result)
+    render.notes(result.notes)
+    for line in gpu_report.range_of(plan, result):
+        output.progress(line)
+    works = not report.has_errors and not verdict.has_failed
+    if as_json:
+        code_report.tell_problems(verdict)
+        done, binding = (
+            plan_report.result_as_json(plan, result),
+            render.binding_json(result.binding),
+        )
+        output.document(plan_report.as_json(plan) | reports.as_json(report) | binding | done)
+        return works
+    if result.packages.is_resolved and result.packages.resolution:
+        gpu_report.show_moved(result.packages.resolution.moved)
+    reports.show(report, verdict.has_checked_code and bool(plan.project.code.entry_points))
+    code_report.tell_problems(verdict)
+    if result.lock_written:
+        print("Wrote cudaenv.lock. Commit it, so that others get the same versions.")
+    code_report.show_checked(plan, verdict)
+    _show_next_step(result)
+    if works:
+        code_report.show_how_to_run(plan, verdict)
+    return works
+
+
+def _examined(result: SyncResult) -> Report:
+    plan, verdict, environment = result.plan, result.verdict, result.environment
+    report = diagnose.DoctorRun(plan.target.host, project=plan.project.folder).examine(environment)
+    if result.packages.undone:  # the doctor now sees the earlier packages, and not what has failed
+        report = report._replace(findings=list(verdict.misfits), passed=0)
+    if verdict.imports:
+        report = real_imports.added_to(report, environment, verdict.imports)
+    findings = check.lenient(report.findings, report.facts, found_builds.unjudged(plan.project))
+    return report._replace(
+        findings=worst_first([*findings, *verdict.operations]), has_run=bool(verdict.operations)
+    )
+
+
+def _show_next_step(result: SyncResult) -> None:
+    edits = gpu_report.count_of_edits(result.verdict.problems)
+    if result.packages.undone:
+        print("The port does not work yet, and was taken back. Fix the errors, and port again.")
+    elif result.verdict.has_failed:
+        print("The environment does not work yet. Fix the errors, and run the command again.")
+    elif result.binding and result.binding.request.always:
+        render.how_to_use(result.environment, result.binding)
+    else:
+        print(f"To use it: {commands.activate(result.environment)}")
+    if edits and not result.verdict.has_failed:
+        print(f"First edit the {output.counted(edits, 'line')} above, or the code fails there.")

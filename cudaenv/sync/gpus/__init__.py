@@ -1,0 +1,1 @@
+"""Fits a project to the GPUs that it is to run on."""

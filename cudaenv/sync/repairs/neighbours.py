@@ -1,0 +1,165 @@
+"""Where a framework has moved, the other packages follow it as little as they can."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+
+from packaging.version import Version as PipVersion
+
+from cudaenv.catalog import known_limits, release_dates
+from cudaenv.conflicts import search
+from cudaenv.conflicts.index_pages import Release
+from cudaenv.installers import uv_messages
+from cudaenv.installers.failure import Failure, Stage
+from cudaenv.installers.request import PackageRequest
+from cudaenv.projects import ranges
+from cudaenv.projects.requirement import Requirement, added
+from cudaenv.sync.gpus import moving, objections, pins
+from cudaenv.sync.repairs import gpus
+from cudaenv.sync.repairs.base import LookUp, Repaired
+from cudaenv.versions import Version
+
+_MOST_PREVIEWS = 6
+
+
+def fit_to_framework(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired:
+    """Two solves: of the framework alone, and of the lowest releases that go with it."""
+    own = [line for line in request.pip if line.reason == moving.FOR_GPU]
+    marks = set(map(objections.mark_of, failure.packages))
+    request = replace(request, settled=request.settled | marks)
+    named = {line.name for line in pins.lines_of(request)}
+    needed: set[str] = set()
+    for move in (move for move in request.moves if move.cause):
+        lines = [line for line in own if moving.belongs_to(line.name, move)]
+        found = look_up.preview(request, lines, {}) if lines else {}
+        if not isinstance(found, Failure):
+            needed.update(found)
+        elif other := gpus.without_build_of(move, found, request, look_up):
+            return other
+    # The framework was tested with its dependencies of its own time.
+    request = pins.with_later_day(request, needed - named)
+    starts = dict(_starts(failure, request, needed, look_up))
+    floors = {name: str(_with_wheel(*start, request)) for name, start in starts.items()}
+    nearest = _lowest(own, floors, request, look_up)
+    for name, (start, _) in starts.items():
+        new = nearest.get(name, floors[name])
+        if PipVersion(PipVersion(new).public) != start:
+            reason = f"{start} has no wheel for Python {request.python}"
+            reason = reason if new == floors[name] else "the nearest that goes with the others"
+            request = pins.taking(request, name, str(start), new, reason)
+    return Repaired(pins.checked(request))
+
+
+def _starts(
+    failure: Failure, request: PackageRequest, needed: set[str], look_up: LookUp
+) -> Iterator[tuple[str, tuple[PipVersion, Sequence[Release]]]]:
+    """The release that each line would have given, and all that the index has."""
+    lines = (*pins.lines_of(request), *(limit for limit in request.limits if not limit.by_conda))
+    by_name = {name: [line for line in lines if line.name == name] for name in failure.packages}
+    apart = {build.name for build in request.builds}
+    plain = [
+        name
+        for name, own in by_name.items()
+        if name not in apart
+        and not any(r.by_conda or r.address or r.reason == moving.FOR_GPU for r in own)
+        and (name not in request.later or any(r.is_exact for r in own))
+    ]
+    for name, releases in look_up.releases_of(plain).items():
+        allowed = [
+            r for r in releases if all(ranges.allows(x, str(r.version)) for x in by_name[name])
+        ]
+        is_open = all(ranges.allows(line, "9999") for line in by_name[name])
+        highest = allowed[-1] if allowed and not is_open else None
+        if start := search.at_day(allowed, request.day) or highest:
+            yield name, (start.version, releases)
+    for name, package in failure.of_conda.items():
+        if name in needed and package.package == name and name in by_name and name not in plain:
+            yield name, (PipVersion(package.version), ())
+
+
+def _with_wheel(
+    start: PipVersion, releases: Sequence[Release], request: PackageRequest
+) -> PipVersion:
+    """Compiled code that is older than its Python seldom builds."""
+    own, python = next((r for r in releases if r.version == start), None), request.python
+    if own is None or python is None or not own.is_compiled or own.has_wheel_for(python):
+        return start
+    if own.day and own.day > _day_of(python) and not request.python_day:
+        return start
+    later = (r for r in releases if r.version > start and r.can_be_installed)
+    return next((r.version for r in later if r.has_wheel_for(python)), start)
+
+
+def _day_of(python: Version) -> date:
+    return next(each.day for each in release_dates.pythons() if each.version == python.series)
+
+
+def _lowest(
+    own: list[Requirement], floors: Mapping[str, str], request: PackageRequest, look_up: LookUp
+) -> Mapping[str, str]:
+    """A package that cannot be solved with the rest is left to the other repairs."""
+    known = (
+        added(limit.dependency, limit.allowed)
+        for move in request.moves
+        for limit in known_limits.of_release(move.wheel.distribution, str(move.wheel.release))
+        if limit.dependency in floors and limit.allowed.startswith(">")
+    )
+    lines = [*(added(name, f">={floor}") for name, floor in floors.items()), *known]
+    for _ in range(_MOST_PREVIEWS if floors else 0):
+        found = look_up.preview(request, [*own, *lines], floors)
+        if not isinstance(found, Failure):
+            return found
+        named = {*found.packages, *found.absent, *found.too_new}.intersection(floors)
+        named = named or {line.name for line in lines if uv_messages.mentions(found, line.name)}
+        if not named:
+            break
+        lines = [line for line in lines if line.name not in named]
+    return {}
+
+
+def allow_later(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired | None:
+    """A package that has moved needs others of its own time."""
+    names = set(failure.too_new) - set(request.later)
+    return Repaired(pins.with_later_day(request, names)) if request.moves and names else None
+
+
+def take_later_wheel(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:
+    """For sources that do not build with the Python that the framework needs."""
+    built, python = Version.find(failure.bounds), request.python
+    if not (request.moves and built and python) or request.stated_hashes(failure.packages[0]):
+        return None
+    name = failure.packages[0]
+    later = (r for r in look_up.releases(name) if r.version > PipVersion(str(built)))
+    found = next((r for r in later if r.can_be_installed and r.has_wheel_for(python)), None)
+    if found is None:
+        return None
+    reason = f"{built} cannot be built for Python {python}"
+    request = pins.taking(request, name, str(built), str(found.version), reason)
+    request = replace(request, any_day=request.any_day | {name})
+    return Repaired(pins.checked(request), f"Taking {name}=={found.version}: {reason}")
+
+
+def set_pin_aside(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired | None:
+    """The last resort: a pin that the installer names, or a wish for the old framework."""
+    if not request.moves:
+        return None
+    by_conda, reason = failure.stage is Stage.CONDA, "it does not go with the others"
+    narrow = [
+        line
+        for line in pins.lines_of(request)
+        if line.by_conda == by_conda and not line.reason and not ranges.allows(line, "9999")
+    ]
+    named = [line for line in narrow if line.name in (*failure.absent, *failure.packages)]
+    named = named or [line for line in narrow if uv_messages.mentions(failure, line.name)]
+    if named := [line for line in named if line.name != "python"]:
+        lines = [line for line in narrow if line.name == named[0].name]
+        moved = pins.checked(pins.set_free(request, lines, reason))
+        return Repaired(moved, f"Setting aside {lines[0].line}: {reason}")
+    disputed = {wanted.name for wanted in failure.wanted}
+    own = [r for r in request.pip if r.reason == moving.FOR_GPU and r.name in disputed]
+    if not own or own[0] in request.overrides or by_conda:
+        return None
+    entry = next(entry for entry in request.moved if entry.package == own[0].name)
+    moved = pins.checked(pins.noted(request, entry._replace(pin="another package's")))
+    said = f"Another package asks for another {own[0].name}. That is set aside"
+    return Repaired(replace(moved, overrides=(*moved.overrides, own[0])), said)
