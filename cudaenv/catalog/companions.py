@@ -73,10 +73,28 @@ def fitting(name: str, versions: Mapping[str, str]) -> str:
     return ""
 
 
-def is_independent(name: str, release: Version) -> bool:
-    """Whether this release of a companion works with any release of its framework."""
+def fitting_or_last(name: str, framework: str, release: Version) -> str:
+    """As `fitting`. For a framework that is later than all its pairs, the last of these."""
+    own = (c for c in _companions() if c.name == name and re.fullmatch(c.framework, framework))
+    pairs = [pair for each in own if "=" in each.pairs for pair in each._listed()]
+    is_later = pairs and pairs[-1][0].below(release)
+    return _exactly(pairs[-1][1]) if is_later else fitting(name, {framework: str(release)})
+
+
+def untied(name: str, release: Version, belonging: str) -> str | None:
+    """For a companion that was plain Python at first, and whose framework moves far.
+
+    Empty if this release works as it is. Else the bounds of the releases that do, if they are
+    nearer than the one that belongs to the new framework.
+    """
     starts = (Version.parse(each.tied_from) for each in _companions() if each.name == name)
-    return any(start and release.below(start) for start in starts)
+    start, target = next(filter(None, starts), None), Version.find(belonging)
+    if start is None or target is None:
+        return None
+    if release.below(start):
+        return ""
+    here, first, last = (version.series.parts[-1] for version in (release, start, target))
+    return f"<{start}" if here - first < last - here else None
 
 
 def mismatches(versions: Mapping[str, str]) -> Iterator[Mismatch]:

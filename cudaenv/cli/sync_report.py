@@ -62,4 +62,4 @@ def _show_next_step(result: SyncResult) -> None:
     else:
         print(f"To use it: {commands.activate(result.environment)}")
     if edits and not result.verdict.has_failed:
-        print(f"First edit the {output.counted(edits, 'line')} above, or the code fails there.")
+        print(f"Lines to edit first: {edits}. They are listed above, and fail as they are.")

@@ -32,6 +32,7 @@ class ProjectRecord(NamedTuple):
     is_tested: bool = False  # its frameworks were imported after the last change
     checked: str = ""  # a digest of the code's imports and the packages, when these last passed
     warnings: tuple[Mapping[str, Any], ...] = ()  # what that check found
+    set_aside: tuple[str, ...] = ()  # the packages whose pins a port has
 
 
 def read(environment: Environment) -> ProjectRecord | None:
@@ -55,6 +56,7 @@ def read(environment: Environment) -> ProjectRecord | None:
             record.get("is_proven", False),
             str(record.get("checked", "")),
             tuple(map(dict, record.get("warnings", ()))),
+            tuple(map(str, record.get("set_aside", ()))),
         )
     except (TypeError, ValueError, AttributeError):
         raise FormatError(f"{path} is damaged") from None
@@ -92,5 +94,6 @@ def write(environment: Environment, record: ProjectRecord) -> None:
             "is_proven": record.is_tested,
             "checked": record.checked,
             "warnings": record.warnings,
+            "set_aside": record.set_aside,
         },
     )

@@ -110,10 +110,19 @@ def _as_needed(run: SyncRun) -> tuple[BindResult | None, list[Note]]:
             hint = f"{needs[0].line}\nTo bind one: {command}"
             notes.append(Note("warning", f"no compiler is bound: {error.message}", hint))
     try:
-        return _bind(run, run.project.settings._replace(gpus=gpus_of(run))), notes
+        return _bind(run, _for_moves(run)), notes
     except bind.NothingToBind:
         wanted = _of_image(run)
         return (_bind(run, run.project.settings._replace(wanted=wanted)) if wanted else None), notes
+
+
+def _for_moves(run: SyncRun) -> Request:
+    """An older CUDA of the same major version would load too, and not know the GPU."""
+    request = run.project.settings._replace(gpus=gpus_of(run))
+    wheels = [move.wheel for move in run.plan.moves if move.cause and move.wheel.cuda.parts]
+    if request.wanted or not wheels or wheels[0].brings_cuda:
+        return request
+    return request._replace(wanted={Kind.CUDA: str(wheels[0].cuda)})
 
 
 def _with_compiler(run: SyncRun) -> Request:

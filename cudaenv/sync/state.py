@@ -145,13 +145,18 @@ class State:
         with switch.editing(self.environment):
             unfinished.mark_of(self.environment).unlink(missing_ok=True)
 
-    def mark_installed(self) -> None:
+    def mark_installed(self, set_aside: Iterable[str]) -> None:
         project = self.project.stated
         lines = {r.name: r.line.shown_from(project.folder) for r in reversed(project.dependencies)}
         places = {name: text.partition(": ")[0] for name, text in lines.items()}
         main = project.file and os.path.relpath(project.file, project.folder)
         self._update(
-            inputs=self.project.digest, is_new=False, is_tested=False, lines=places, file=main or ""
+            inputs=self.project.digest,
+            is_new=False,
+            is_tested=False,
+            lines=places,
+            file=main or "",
+            set_aside=tuple(set_aside),
         )
 
     def mark_finished(self) -> None:

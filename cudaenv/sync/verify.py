@@ -207,7 +207,7 @@ class Verifier:
         """The packages decide the binding, and many cannot be imported without it."""
         self.resolution = resolution
         self.has_new_inputs |= self.run.state.record.inputs != self.run.project.digest
-        self.run.state.mark_installed()
+        self.run.state.mark_installed(entry.package for entry in self._moved if entry.pin)
         if self._is_bound_for != _digest(self.run):
             self.binding, self.notes = bind_cuda.make(self.run)
             self._is_bound_for = _digest(self.run)

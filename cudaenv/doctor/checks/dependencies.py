@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cudaenv.components import compatibility
-from cudaenv.doctor.facts.values import ImportFacts, PackageFacts
+from cudaenv.doctor.facts.values import EnvironmentFacts, ImportFacts, PackageFacts
 from cudaenv.doctor.findings import Finding, FindingId, Severity, finding, warning
 from cudaenv.doctor.fixes import driver as driver_fixes
 from cudaenv.doctor.fixes import extensions as extension_fixes
@@ -31,9 +31,14 @@ def _evidence(unmet: Sequence[UnmetRequirement]) -> Iterator[str]:
             yield f"you would see: {each.symptom}"
 
 
-def versions_fit(packages: PackageFacts, imports: ImportFacts) -> Iterator[Finding]:
+def versions_fit(
+    environment: EnvironmentFacts, packages: PackageFacts, imports: ImportFacts
+) -> Iterator[Finding]:
     """One finding, so that one command installs versions that suit every package."""
     unmet = [each for each in imports.unmet if each.package not in imports.wrong_builds]
+    # The project's own package still states the pins that a port has set aside.
+    ported = environment.synced.set_aside if environment.synced else ()
+    unmet = [u for u in unmet if u.symptom or u.stops_import or u.dependency not in ported]
     unmet.sort(key=lambda each: not each.stops_import)
     if not unmet:
         return

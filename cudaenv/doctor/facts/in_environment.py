@@ -84,7 +84,9 @@ def _synced_project(environment: Environment) -> SyncedProject | None:
         record = project_record.read(environment)
         if record and record.file and not project_record.is_copy(environment, record):
             has_uv_lock = isinstance(environment, VirtualEnvironment)
-            found = SyncedProject(record.project, record.file, record.lines, has_uv_lock)
+            found = SyncedProject(
+                record.project, record.file, record.lines, has_uv_lock, record.set_aside
+            )
             return found if os.path.exists(record.project / record.file) else None
     return None
 

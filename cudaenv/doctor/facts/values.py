@@ -35,6 +35,7 @@ class SyncedProject(NamedTuple):
     file: str
     lines: Mapping[str, str]  # where each package is asked for, such as requirements.txt:3
     has_uv_lock: bool = False
+    set_aside: Sequence[str] = ()  # the packages whose pins a port has
 
 
 class EnvironmentFacts(NamedTuple):

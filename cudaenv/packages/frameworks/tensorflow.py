@@ -147,7 +147,13 @@ class TensorFlow(Framework):
         return "and-cuda" in required.extras
 
     def cpu_wheel(self, release: Version) -> FrameworkWheel | None:
-        wheels = framework_wheels.of_release(self.id, release) if release >= _FIRST_WITH_GPU else []
+        """Of 1.15, only the first patch has one."""
+        release = Version((1, 15, 0)) if release.series == _ALSO_WITH_GPU else release
+        wheels = (
+            ()
+            if _has_no_gpu_code(self.id, release)
+            else framework_wheels.of_release(self.id, release)
+        )
         requirement = f"tensorflow-cpu=={release}"
         return wheels[0]._replace(requirement=requirement, cuda=Version(())) if wheels else None
 

@@ -59,7 +59,9 @@ def move_for(was: FrameworkBuild, request: PackageRequest) -> Move:
     same = [wheel for wheel in wheels if wheel.release == was.release]
     wheels = [w for w in same if (w.source is Source.CONDA_FORGE) == was.by_conda] or wheels
     like = next((move.wheel.cuda for move in request.moves), was.cuda)
-    return moves[fitting_builds.nearest(wheels, gpu.platform, was.release, like)]
+    # Of a release that is not known, an old project is nearest to the oldest.
+    release = was.release or (min(wheel.release for wheel in wheels) if request.day else None)
+    return moves[fitting_builds.nearest(wheels, gpu.platform, release, like)]
 
 
 def _pins_against(move: Move, request: PackageRequest) -> int:
@@ -123,6 +125,25 @@ def for_the_cpu(was: FrameworkBuild, request: PackageRequest) -> Move | None:
         return None
     move = move_to(wheel, was, request, f"{was} is for a GPU, and --gpu is none")
     return move if move.python == request.python and not _pins_against(move, request) else None
+
+
+def beside(was: FrameworkBuild, request: PackageRequest) -> Move | None:
+    """A second framework gets its CPU build, since its CUDA would clash with the moved one's."""
+    own, python = registry.with_id(was.framework), request.python
+    main = next((m for m in request.moves if m.cause and m.wheel.cuda.parts), None)
+    is_side = own.is_often_second and own.id in request.gpu.unjudged
+    if not (main and is_side and python and was.release):
+        return None
+    usual = [w.release for w in builds_of(own.id, was.release) if w.has_python(python)]
+    dated = (r for r in release_dates.releases_of(was.name) if r.version == was.release)
+    has_wheel = all((each.newest_python or python) >= python for each in dated)
+    if was.cuda is None and has_wheel:
+        return None
+    later = sorted(release for release in usual if release >= was.release)
+    wheels = filter(None, map(own.cpu_wheel, [was.release, *later] if has_wheel else later))
+    wheel = next((each for each in wheels if request.gpu.has(each)), None)
+    cause = f"{was} does not go with {main.wheel.distribution} {main.wheel.release}"
+    return wheel and move_to(wheel, was, request, cause)._replace(python=python)
 
 
 def _refusal(was: FrameworkBuild, gpu: GpuRequest, cause: str) -> CudaenvError:

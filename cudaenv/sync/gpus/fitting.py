@@ -27,7 +27,9 @@ def fitted(plan: SyncPlan) -> SyncPlan:
         return plan
     request = first_request.of(plan, None, is_new=True)
     try:
-        for was, locked in _builds(plan):
+        for was, locked in sorted(
+            _builds(plan), key=lambda pair: pair[0].framework in request.gpu.unjudged
+        ):
             if move := _move_for(was, locked, request, plan):
                 request = moving.moved(request, move)
         pins.checked(request)
@@ -78,7 +80,9 @@ def _move_for(
         return choice.for_the_cpu(was, request)
     if choice.is_fault(was, request):
         return choice.move_for(was, request)
-    if gpu.may_port and was.framework not in gpu.unjudged and request.python:
+    if was.framework in gpu.unjudged:
+        return choice.beside(was, request)
+    if gpu.may_port and request.python:
         # The user may have moved the framework's own line, and left the other pins.
         same = (w for w in _builds_like(was) if w.release == was.release)
         wheel = next(same, None)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date
 
 from cudaenv.catalog import framework_wheels, frameworks, package_names, release_dates
@@ -10,7 +9,7 @@ from cudaenv.catalog.package_names import CondaRole
 from cudaenv.packages.fitting_builds import FrameworkBuild
 from cudaenv.packages.frameworks import registry
 from cudaenv.packages.frameworks.base import Framework
-from cudaenv.packages.frameworks.implied import PipIndexes, UnknownReleaseError
+from cudaenv.packages.frameworks.implied import Implied, PipIndexes, UnknownReleaseError
 from cudaenv.packages.source_values import cuda_in
 from cudaenv.projects import ranges
 from cudaenv.projects.infer.project_cuda import Claim, ProjectCuda
@@ -59,9 +58,14 @@ def of_lines(
 def _of_package(
     framework: Framework, package: PackageLines, claim: Claim | None, needs: ProjectCuda
 ) -> FrameworkBuild | None:
-    if package.is_one_alternative or (claim and claim.unknown):
+    if package.is_one_alternative:
         return None
-    dated = package.release_at(package.day or date.max)
+    if claim and claim.unknown:
+        return _off_the_record(framework, package)
+    # A date before the first release moves to that release.
+    dated = package.release_at(package.day or date.max) or next(
+        reversed(package.dated_releases()), None
+    )
     release = (claim and claim.release) or (dated and dated.version) or package.pin
     build = FrameworkBuild(framework.id, release, None, package.by_conda, name=package.name)
     if claim is None:  # conda's plain name may be either build
@@ -71,15 +75,25 @@ def _of_package(
     return build._replace(cuda=runtime) if runtime else None
 
 
+def _off_the_record(framework: Framework, package: PackageLines) -> FrameworkBuild | None:
+    """A pin from before the catalog has no newer CUDA than the first release in it."""
+    build = FrameworkBuild(framework.id, package.pin, None, package.by_conda, name=package.name)
+    first = next((b for b in frameworks.builds(framework.id) if b.is_pypi_default), None)
+    is_earlier = first and package.pin and package.pin.below(first.version)
+    runtime = first.cuda if first and is_earlier else _exact_cuda(build, cuda_in(package.build))
+    return build._replace(cuda=runtime) if runtime else None
+
+
 def _exact_cuda(build: FrameworkBuild, stated: Version | None) -> Version | None:
     """For a name that gives only the major version, or none."""
     if build.release is None or (stated and len(stated.parts) > 1):
         return stated
     wheels = framework_wheels.of_release(build.framework, build.release)
     known = [wheel.cuda for wheel in wheels if build.by_conda or not wheel.index_url]
+    series = frameworks.builds_in_series(build.framework, build.release)
+    known += (b.cuda for b in series if b.cuda and (b.is_pypi_default or build.by_conda))
     if build.by_conda and not stated:  # conda takes the best that there is, so this errs that way
-        series = frameworks.builds_in_series(build.framework, build.release)
-        return max((*known, *(each.cuda for each in series if each.cuda)), default=None)
+        return max(known, default=None)
     return next((cuda for cuda in known if not stated or cuda.startswith(stated)), stated)
 
 
@@ -99,14 +113,16 @@ def _of_pip(resolution: Resolution) -> Iterator[FrameworkBuild]:
         if framework is None:
             continue
         build = FrameworkBuild(framework.id, Version.find(entry.version), None, name=entry.name)
-        with suppress(UnknownReleaseError):
+        try:
             implied = framework.implied_by(_as_line(entry), PipIndexes())
-            plugin = next(filter(framework.is_plugin, names), "")
-            if implied is None and not plugin:
-                yield build
-            elif runtime := _cuda_of(build, entry, (implied and implied.cuda) or cuda_in(plugin)):
-                cudnn = resolution.versions.get(f"nvidia-cudnn-cu{runtime.major}", "")
-                yield build._replace(cuda=runtime, cudnn=Version.find(cudnn))
+        except UnknownReleaseError:
+            implied = Implied()
+        plugin = next(filter(framework.is_plugin, names), "")
+        if implied is None and not plugin:
+            yield build
+        elif runtime := _cuda_of(build, entry, (implied and implied.cuda) or cuda_in(plugin)):
+            cudnn = resolution.versions.get(f"nvidia-cudnn-cu{runtime.major}", "")
+            yield build._replace(cuda=runtime, cudnn=Version.find(cudnn))
 
 
 def _cuda_of(build: FrameworkBuild, entry: PipEntry, stated: Version | None) -> Version | None:

@@ -34,6 +34,7 @@ from cudaenv.sync.repairs import conda
 from cudaenv.versions import Version
 
 FOR_GPU = "that build runs on the GPU"  # the reason of the framework's and its companions' lines
+FITTED = "fitted "  # before a name among what is settled: it goes with the moved frameworks
 _WHEELS_FOR_A_PYTHON = timedelta(days=180)  # by then, the common compiled packages have them
 # As in the addresses of the wheels of torch-scatter, mmcv and detectron2.
 _TORCH_IN_ADDRESS = re.compile(r"(?<=\btorch)(-?)\d+\.\d+(\.\d+)?")
@@ -43,12 +44,19 @@ _CUDA_IN_ADDRESS = re.compile(r"(?<=[/+B])cu\d{2,3}\b")
 def moved(request: PackageRequest, move: Move) -> PackageRequest:
     """As if every pin gave way. Its `moved` says which did."""
     others = tuple(each for each in request.moves if each.was.framework != move.was.framework)
-    request = replace(request, moves=(*others, move), unmoved=request.unmoved or request)
+    settled = frozenset(key for key in request.settled if not key.startswith(FITTED))
+    request = replace(
+        request, moves=(*others, move), unmoved=request.unmoved or request, settled=settled
+    )
     if not move.cause:
         return _with_wheels_for_python(request)
     request = _with_framework(request, move)
     for step in (_with_companions, _with_python, _with_cuda, _with_extensions):
         request = step(request, move)
+    if not any(
+        packages.has_gpu_builds(line.name) or "cuda" in line.build for line in request.conda
+    ):
+        request = replace(request, conda_cuda=None)
     request = _with_wheels_for_python(request)
     return request.requiring(*missing_for_pip(request.requirements) if request.uses_pip else ())
 
@@ -74,10 +82,13 @@ def _forbids(line: Requirement, new: Requirement, move: Move) -> bool:
         return True
     if named and not runtime.startswith(named):
         return True
-    if line.by_conda or new.by_conda or "*" in new.bounds:
+    if not new.by_conda and not new.is_exact:
         pin = pins.pinned_release(line)
-        is_in_series = pin and "*" in new.bounds and ranges.allows(new, str(pin))
-        return not (is_in_series or ranges.allows(line, version.partition("+")[0]))
+        return not (
+            ranges.allows(new, str(pin)) if pin else ranges.allows(line, version.lstrip("<"))
+        )
+    if line.by_conda or new.by_conda:
+        return not ranges.allows(line, version.partition("+")[0])
     return not objections.allows(line, version)
 
 
@@ -167,10 +178,7 @@ def _without_condas_parts(request: PackageRequest, move: Move) -> PackageRequest
         known = conda_substitutes.of_package(line.name)
         if known.group == move.was.framework and not _is_cuda(line):
             request = pins.without(request, [line]).requiring(*filter(None, [conda.for_pip(line)]))
-    is_left = any(
-        packages.has_gpu_builds(line.name) or "cuda" in line.build for line in request.conda
-    )
-    return request if is_left else replace(request, conda_cuda=None)
+    return request
 
 
 def belongs_to(name: str, move: Move) -> bool:
@@ -180,18 +188,23 @@ def belongs_to(name: str, move: Move) -> bool:
 def companion_for(name: str, move: Move) -> str:
     """Its requirement. Empty if the package is no companion of the framework."""
     wheel = move.wheel
-    bounds = companions.fitting(name, {wheel.framework: str(wheel.release)})
+    bounds = companions.fitting_or_last(name, wheel.framework, wheel.release)
     is_for_pip = bounds and wheel.source is not Source.CONDA_FORGE and name != wheel.distribution
     return wheel.companion(name) or (name + bounds if is_for_pip and move.changes_series else "")
 
 
 def with_companion(request: PackageRequest, move: Move, name: str) -> PackageRequest:
     lines = [line for line in pins.lines_of(request) if line.name == name]
+    text, wheel = companion_for(name, move), move.wheel
     pin = next(filter(None, map(pins.pinned_release, lines)), None)
-    if pin and companions.is_independent(name, pin):
+    earlier = companions.fitting(name, {wheel.framework: str(move.was.release)})
+    untied = companions.untied(name, pin or Version.find(earlier) or Version((0,)), text)
+    if untied == "":
         return request
-    reason = f"it belongs to {move.wheel.distribution} {move.wheel.release}"
-    return _in_place_of(request, move, lines, companion_for(name, move), str(pin or ""), reason)
+    reason = f"it {'works with' if untied else 'belongs to'} {wheel.distribution} {wheel.release}"
+    return _in_place_of(
+        request, move, lines, name + untied if untied else text, str(pin or ""), reason
+    )
 
 
 def _with_companions(request: PackageRequest, move: Move) -> PackageRequest:

@@ -6,13 +6,13 @@ from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import FromConda, PackageRequest
 from cudaenv.projects.lock.resolution import Resolution
-from cudaenv.sync.gpus import choice, found_builds, pins
+from cudaenv.sync.gpus import choice, found_builds, moving, pins
 
 
 def to_builds(request: PackageRequest, resolution: Resolution) -> Iterator[Failure]:
     """Another package may ask for the framework, or for one release of it."""
     for build in found_builds.in_resolution(resolution):
-        if choice.is_fault(build, request):
+        if choice.is_fault(build, request) or choice.beside(build, request):
             yield Failure(Stage.UV, Trouble.OTHER_GPU, packages=(str(build),), build=build)
             return
     versions = {entry.name: entry.version for entry in resolution.pip}
@@ -22,16 +22,10 @@ def to_builds(request: PackageRequest, resolution: Resolution) -> Iterator[Failu
             yield Failure(Stage.UV, Trouble.OTHER_COMPANION, packages=(name,))
 
 
-def mark_of(name: str) -> str:
-    """Among what is settled, once the package has been fitted to the moved framework."""
-    return f"fitted {name}"
-
-
 def before_pip(request: PackageRequest, of_conda: Mapping[str, FromConda]) -> Iterator[Failure]:
     if not request.moves or request.why_not_uv:
         return
     names = sorted({line.name for line in pins.lines_of(request) if line.name})
-    if new := tuple(name for name in names if mark_of(name) not in request.settled):
-        yield Failure(
-            Stage.UV, Trouble.BEHIND_FRAMEWORK, "", new, python=request.python, of_conda=of_conda
-        )
+    if new := tuple(name for name in names if moving.FITTED + name not in request.settled):
+        wanted = tuple(line for line in request.pip if line.reason == moving.FOR_GPU)
+        yield Failure(Stage.UV, Trouble.BEHIND_FRAMEWORK, "", new, wanted=wanted, of_conda=of_conda)

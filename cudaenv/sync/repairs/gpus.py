@@ -18,7 +18,7 @@ def take_fitting_build(failure: Failure, request: PackageRequest, _: LookUp) -> 
     was = failure.build
     if was is None or any(m.cause and m.was.framework == was.framework for m in request.moves):
         return None
-    move = choice.move_for(was, request)
+    move = choice.beside(was, request) or choice.move_for(was, request)
     moved = pins.checked(moving.moved(replace(request, kept=None), move))
     return Repaired(moved, f"{move.cause}.\nTaking {fitting_builds.as_build(move.wheel)}")
 

@@ -2,30 +2,28 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 
 from packaging.version import Version as PipVersion
 
-from cudaenv.catalog import known_limits, release_dates
+from cudaenv.catalog import known_limits
 from cudaenv.conflicts import search
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.installers import uv_messages
-from cudaenv.installers.failure import Failure, Stage
+from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects import ranges
 from cudaenv.projects.requirement import Requirement, added
-from cudaenv.sync.gpus import moving, objections, pins
+from cudaenv.sync.gpus import moving, pins
 from cudaenv.sync.repairs import gpus
 from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
 
-_MOST_PREVIEWS = 6
+_MOST_PREVIEWS = 30
 
 
 def fit_to_framework(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired:
-    """Two solves: of the framework alone, and of the lowest releases that go with it."""
-    own = [line for line in request.pip if line.reason == moving.FOR_GPU]
-    marks = set(map(objections.mark_of, failure.packages))
+    """It solves the framework alone, and then finds the lowest releases that go with it."""
+    own, marks = list(failure.wanted), {moving.FITTED + name for name in failure.packages}
     request = replace(request, settled=request.settled | marks)
     named = {line.name for line in pins.lines_of(request)}
     needed: set[str] = set()
@@ -84,36 +82,36 @@ def _with_wheel(
     own, python = next((r for r in releases if r.version == start), None), request.python
     if own is None or python is None or not own.is_compiled or own.has_wheel_for(python):
         return start
-    if own.day and own.day > _day_of(python) and not request.python_day:
-        return start
     later = (r for r in releases if r.version > start and r.can_be_installed)
     return next((r.version for r in later if r.has_wheel_for(python)), start)
-
-
-def _day_of(python: Version) -> date:
-    return next(each.day for each in release_dates.pythons() if each.version == python.series)
 
 
 def _lowest(
     own: list[Requirement], floors: Mapping[str, str], request: PackageRequest, look_up: LookUp
 ) -> Mapping[str, str]:
-    """A package that cannot be solved with the rest is left to the other repairs."""
-    known = (
+    """Each keeps its floor until a solve names it. Named again, it is left to other repairs."""
+    known = [
         added(limit.dependency, limit.allowed)
         for move in request.moves
         for limit in known_limits.of_release(move.wheel.distribution, str(move.wheel.release))
         if limit.dependency in floors and limit.allowed.startswith(">")
-    )
-    lines = [*(added(name, f">={floor}") for name, floor in floors.items()), *known]
+    ]
+    signs = dict.fromkeys(floors, "==")
     for _ in range(_MOST_PREVIEWS if floors else 0):
-        found = look_up.preview(request, [*own, *lines], floors)
+        lines = [added(name, sign + floors[name]) for name, sign in signs.items()]
+        found = look_up.preview(request, [*own, *lines, *known], floors)
         if not isinstance(found, Failure):
-            return found
-        named = {*found.packages, *found.absent, *found.too_new}.intersection(floors)
-        named = named or {line.name for line in lines if uv_messages.mentions(found, line.name)}
+            return {name: version for name, version in found.items() if name in signs}
+        named = {*found.packages, *found.absent}.intersection(signs)
+        named = named or {name for name in signs if uv_messages.mentions(found, name)}
         if not named:
             break
-        lines = [line for line in lines if line.name not in named]
+        exact = {name for name in named if signs[name] == "=="}
+        # Sources that do not build may lack only a tool, which another repair adds.
+        if exact and found.trouble is Trouble.NO_SOLUTION:
+            signs |= dict.fromkeys(exact, ">=")
+        else:
+            signs = {name: sign for name, sign in signs.items() if name not in named}
     return {}
 
 

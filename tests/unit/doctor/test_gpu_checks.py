@@ -172,7 +172,8 @@ def test_a_bound_cuda_that_dropped_the_gpu_is_bound_older():
         ("12.4", ["sm_70"], [("gpu-no-code", "error")]),
         ("12.4", ["sm_70", "sm_86"], [("gpu-no-code", "warning")]),
         ("12.4", ["compute_70"], [("gpu-from-ptx", "info")]),
-        ("10.0", ["compute_70"], [("gpu-too-new", "warning")]),
+        ("10.0", ["compute_70"], [("gpu-too-new", "error")]),
+        ("11.0", ["sm_80"], [("gpu-too-new", "error")]),
         ("12.4", [None], [("gpu-code-unknown", "info")]),
     ],
 )

@@ -136,13 +136,6 @@ def test_a_wrong_value_is_refused_with_the_reason(tmp_path, key, text, said):
         plan_of(tmp_path, {"cudaenv.yml": f"{key}: {text}"})
 
 
-def test_an_old_open_range_may_be_a_cpu_build(tmp_path):
-    plan = plan_of(tmp_path, {"requirements.txt": "tensorflow >= 1.11"}, as_of="2018-12-01")
-    assert [(name, str(version)) for _, name, version in plan.cuda.cpu_only] == [
-        ("tensorflow", "1.12.0")
-    ]
-
-
 def test_releases_that_the_date_chose_are_never_refused_as_a_conflict(tmp_path):
     plan = plan_of(tmp_path, {"requirements.txt": "torch\ntensorflow"}, as_of="2023-11-01")
     assert cuda_of(plan) == ("11.8", "8", False)

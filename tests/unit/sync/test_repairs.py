@@ -10,16 +10,31 @@ import pytest
 from packaging.tags import parse_tag
 from packaging.version import Version as PipVersion
 
+from cudaenv.catalog.framework_wheels import Source
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index, IndexUse
 from cudaenv.errors import CudaenvError
 from cudaenv.installers.conda_records import InChannel
 from cudaenv.installers.failure import Failure, Stage, Trouble
+from cudaenv.installers.gpu_request import GpuRequest
 from cudaenv.installers.request import Build, FromConda, PackageRequest
+from cudaenv.packages.fitting_builds import FrameworkBuild
 from cudaenv.projects.lock.resolution import CondaEntry, Resolution
 from cudaenv.projects.requirement import Line, added
 from cudaenv.projects.syntax import matchspec, pip_lines
-from cudaenv.sync.repairs import builds, conda, dates, imports, indexes, limits, pythons, registry
+from cudaenv.sync.gpus import choice, moving
+from cudaenv.sync.repairs import (
+    builds,
+    conda,
+    dates,
+    gpus,
+    imports,
+    indexes,
+    limits,
+    neighbours,
+    pythons,
+    registry,
+)
 from cudaenv.versions import Version
 
 DAY, LATER = date(2021, 3, 1), date(2022, 6, 1)
@@ -52,6 +67,14 @@ class Indexes:
         return (
             [later, InChannel("0.1.75", LATER, PYTHONS[2])] if f"conda {name}" in self.has else []
         )
+
+    def releases_of(self, names):
+        return {name: self.releases(name) if name == "sim" else [] for name in names}
+
+    def preview(self, request, lines, floors):
+        if "no torch" in self.has:
+            return no_solution(absent=("torch",))
+        return {"torch": "2.1.2", "sympy": "1.12"} | floors
 
     def indexes(self):
         return self.listed
@@ -105,6 +128,26 @@ def tie(index, name):
     return index._replace(use=IndexUse.ONE_PACKAGE, package=name)
 
 
+def for_gpu(capability, *lines, unavailable=(Source.OWN_INDEX,), **more):
+    gpu = GpuRequest(
+        {Version.from_text(capability): "the GPU"},
+        may_port=True,
+        unavailable=frozenset(unavailable),
+    )
+    return asking(*lines, gpu=gpu, python=PYTHONS[1], **more)
+
+
+def moved(request, release="1.8.0"):
+    return moving.moved(
+        request, choice.move_for(OLD._replace(release=Version.from_text(release)), request)
+    )
+
+
+def behind(request, *names):
+    own = tuple(line for line in request.pip if line.name == "torch")
+    return objection(Trouble.BEHIND_FRAMEWORK, *names, wanted=own)
+
+
 def facts(request):
     """What a row can speak of."""
     return {
@@ -121,6 +164,7 @@ def facts(request):
             name: getattr(request, name)
             for name in ("replacing_conda", "of_conda", "has_upload_times", "left_out", "corrected")
         },
+        "later": set(request.later),
         "by_pip": (bool(request.why_not_uv), request.installs_with_pip),
     }
 
@@ -129,8 +173,25 @@ LIMIT, CONDA_LIMIT = added("numpy", "<2"), added("numpy", "<1.21", by_conda=True
 FOR_BUILD = added("mpi4py", reason="it needs MPI to be built", by_conda=True)
 STEP, SIM = added("six", "==2"), {"1": "cp38", "2": "cp37"}
 OPS = Build(pip("./ops"), "ops", Path("ops"))
+OLD = FrameworkBuild("torch", Version((1, 8, 0)), Version((10, 2)), name="torch")
+PORTED, ON_INDEX = (
+    moved(for_gpu("9.0", "torch", "sim==1")),
+    moved(for_gpu("9.0", "torch", unavailable=())),
+)
+NEW_SIM = Indexes(wheels={"1": "cp37", "2": "cp38", "3": "cp38"})
+FOR_PIP = ["torch==2.1.2", "pip", "python"]
+BESIDE = ["torchvision==0.16.2", "torchaudio==2.1.2"]
 # The repair, the failure, the request, what the indexes have, and all that changes.
 REPAIRED = [
+    (gpus.take_fitting_build, objection(Trouble.OTHER_GPU, "torch", build=OLD), for_gpu("9.0", "timm"), Indexes(), {"lines": ["timm", *FOR_PIP], "limits": BESIDE, "any_day": {"torch", "torchvision", "torchaudio"}}),
+    (gpus.take_companion, objection(Trouble.OTHER_COMPANION, "torchvision"), ON_INDEX, Indexes(), {"lines": ["torch==2.0.1+cu118", "pip", "python", "torchvision==0.15.2+cu118"], "limits": ["torchaudio==2.0.2"]}),
+    (gpus.leave_conda_forge, unsolved(absent=("pytorch",)), moved(for_gpu("8.0", "torch"), "1.11.0"), Indexes(), {"lines": ["torch==1.13.1", "pip", "python"], "limits": ["torchvision==0.14.1", "torchaudio==0.13.1"], "any_day": {"torch", "torchvision", "torchaudio"}}),
+    (neighbours.fit_to_framework, behind(ON_INDEX, "torch"), ON_INDEX, Indexes({"no torch"}), {"lines": ["torch==2.0.0+cu118", "pip", "python"], "limits": ["torchvision==0.15.1", "torchaudio==2.0.1"]}),
+    (neighbours.fit_to_framework, behind(PORTED, "sim", "torch"), PORTED, NEW_SIM, {"lines": ["sim", *FOR_PIP], "limits": [*BESIDE, "sim==2"], "later": {"sim", "sympy"}}),
+    (neighbours.allow_later, no_solution(too_new=("six",)), PORTED, Indexes(), {"later": {"six"}}),
+    (neighbours.take_later_wheel, not_built("sim", bounds="==1"), PORTED, NEW_SIM, {"lines": ["sim", *FOR_PIP], "limits": [*BESIDE, "sim==2"], "later": {"sim"}, "any_day": {*PORTED.any_day, "sim"}}),
+    (neighbours.set_pin_aside, no_solution(text="sim==1 needs leaf<1"), PORTED, Indexes(), {"lines": ["sim", *FOR_PIP], "later": {"sim"}}),
+    (neighbours.set_pin_aside, no_solution(wanted=(added("torch", "<2"),)), PORTED, Indexes(), {"overrides": ["torch==2.1.2"]}),
     (dates.move_date, no_solution(too_new=("six",)), asking("six>=2"), Indexes(), {"day": LATER}),
     (dates.ignore_date_for_some, no_solution(too_new=("six",)), asking("app"), Indexes(), {"any_day": {"six"}}),
     (dates.ignore_date_for_undated, no_solution(undated=("numpy",)), asking("numpy"), Indexes(), {"any_day": {"numpy"}, "limits": ["numpy<1.21"]}),
