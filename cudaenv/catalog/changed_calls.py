@@ -1,8 +1,11 @@
 """Calls that a release has changed, and that fail or give other results since."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
+
+from packaging.requirements import Requirement
 
 from cudaenv.catalog._data import table
 
@@ -16,10 +19,17 @@ class ChangedCall(NamedTuple):
     effect: str
     change: str
     instead: str
+    beside: str  # a requirement that must be met too; empty if there is none
 
     @property
     def fails(self) -> bool:
         return self.effect == "fails"
+
+    def is_beside(self, versions: Mapping[str, str]) -> bool:
+        if not self.beside:
+            return True
+        other = Requirement(self.beside)
+        return other.name in versions and other.specifier.contains(versions[other.name], True)
 
     def holds_for(self, call: str) -> bool:
         """`call` is the text of a call of its function."""

@@ -30,6 +30,15 @@ def package_with(soname: str) -> LibraryPackage | None:
     return None
 
 
+def package_with_program(message: str) -> str:
+    """conda's, for a message that a program is missing. Empty for any other."""
+    missing = "not (be )?found|not installed|is required|No such file"
+    for row in table("programs") if re.search(missing, message) else ():
+        if re.search(rf"(?i)(?<![\w/.-])({row['program']})(?![\w/-]|\.\w)", message):
+            return row["conda"]
+    return ""
+
+
 def builds_without(soname: str) -> list[PlainBuild]:
     rows = (row for row in table("plain_builds") if re.match(row["library"], soname))
     return [PlainBuild(row["package"], row["instead"]) for row in rows]

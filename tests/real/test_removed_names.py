@@ -79,7 +79,8 @@ def test_in_the_files(package, release):
         if row.change is Change.GONE:
             return index.files(found).contents.presence(row.name)
         if row.change is Change.COMPILED:
-            defined = f"#define {row.name}(" in text("torch/include/c10/util/Exception.h")
+            headers = ("c10/util/Exception.h", "THC/THCGeneral.h", "THC/THCDeviceUtils.cuh")
+            defined = any(f" {row.name}(" in text(f"torch/include/{name}") for name in headers)
             return defined or bool(text(f"torch/include/{row.name}"))
         stub = rf"def {row.name.removeprefix('torch.')}\("
         path, sign = SIGNS.get(row.name, ("torch/_linalg_utils.py", stub))

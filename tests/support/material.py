@@ -61,6 +61,7 @@ FRAMEWORKS = {
         "torch==2.5.1 torchvision==0.20.1 transformers==4.48.0 accelerate==1.2.1 "
         "diffusers==0.32.2 timm==1.0.13 torchmetrics==1.6.1",
     ),
+    "keras": ("3.11", "tensorflow-cpu==2.20.0"),
     "xgboost": ("3.11", "xgboost==3.0.2"),
 }
 

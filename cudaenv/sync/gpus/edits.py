@@ -40,7 +40,7 @@ def _gone(row: RemovedName, line: Line, folder: Path) -> Problem:
     if line.text.count(".") >= row.name.count(".") and instead.startswith(f"{top}."):
         instead = written + instead.removeprefix(top)
     message = f"{row.name} {verb} {row.package} {row.release} and later"
-    return _at(line, folder, message, f"Write {instead}.", Topic.EDIT)
+    return _at(line, folder, message, f"Use {instead}.", Topic.EDIT)
 
 
 def in_compiled_code(folder: Path, versions: Mapping[str, str]) -> Iterator[Problem]:
@@ -114,7 +114,8 @@ class Edits:
     def _of_names(self) -> Iterator[Problem]:
         rows = {row.name: row for row in removed_names.all_names()}
         for name, line in self.uses.names:
-            row = rows.get(name) or removed_names.of_name(name)
+            plain = _outside_old_api(name) if self._start_of(name) else name
+            row = rows.get(plain) or removed_names.of_name(plain)
             is_unserved = row and _has(self._versions.get(row.package, ""), row.release)
             if row and row.change is Change.DEFAULT:
                 if self._is_crossed(row.package, row.release):
@@ -157,7 +158,8 @@ class Edits:
         )
         for row, line in (*self.uses.calls, *general):
             is_there = _has(self._versions.get(row.package, ""), row.release)
-            if is_there if row.fails else self._is_crossed(row.package, row.release):
+            is_met = is_there if row.fails else self._is_crossed(row.package, row.release)
+            if is_met and row.is_beside(self._versions):
                 message = f"Since {row.package} {row.release}, {row.change}"
                 topic = Topic.EDIT if row.fails else Topic.DEFAULT
                 yield _at(line, self.folder, message, row.instead, topic)
@@ -175,6 +177,12 @@ def _in_old_api(name: str) -> str:
     top, _, rest = name.partition(".")
     old = next((f.old_api for f in registry.FRAMEWORKS if f.id == top), None)
     return f"{old.module}.{rest}" if old and not name.startswith(old.module) else ""
+
+
+def _outside_old_api(name: str) -> str:
+    modules = (f.old_api.module for f in registry.FRAMEWORKS if f.old_api)
+    old = next((module for module in modules if name.startswith(f"{module}.")), "")
+    return name.replace(old, name.partition(".")[0], 1) if old else name
 
 
 def merged(checked: Sequence[Problem], edits: Sequence[Problem]) -> list[Problem]:

@@ -42,6 +42,10 @@ class Objections:
         """Those that change least come first."""
         if library := library_in(fault):
             yield from self._for_library(library, fault)
+        if "No module named" not in fault.cause and (
+            package := system_libraries.package_with_program(fault.cause)
+        ):
+            yield from self._adding(fault, added(package, by_conda=True))
         conflict = self.causes.conflict(fault)
         if conflict is None or conflict.want is Want.UNSAID:
             yield from self._in_the_way(fault)

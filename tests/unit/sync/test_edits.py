@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from cudaenv.catalog import system_libraries
 from cudaenv.conflicts.owners import Owners
 from cudaenv.packages import site
 from cudaenv.projects.code import every_use
@@ -16,12 +17,14 @@ from tests.support.projects import make
 
 @pytest.fixture
 def edits(tmp_path):
-    def find(files, old, new, absent=()):
+    def find(files, old, new, absent=(), beside=None):
         """`old` and `new` are such as "torch 1.4.0"."""
         name, version = new.split()
         prefix = tmp_path / "environment"
         standins.write(standins.site(prefix) / name / "__init__.py", "")
         standins.distribution(prefix, name, version, [f"{name}/__init__.py"])
+        if beside:
+            standins.distribution(prefix, *beside.split())
         folder = make(tmp_path / "paper", files)
         found = Edits(
             folder,
@@ -68,6 +71,13 @@ def test_only_the_defaults_that_the_move_has_crossed_are_named(edits):
     assert set(edits({"a.py": code}, "torch 1.2.0", "torch 2.1.2").default) == {"a.py:1", "a.py:2"}
 
 
+@pytest.mark.parametrize(("lightning", "places"), [("1.5.6", ["a.py:2"]), ("1.9.0", [])])
+def test_a_call_that_fails_only_beside_an_old_package(edits, lightning, places):
+    code = "from torch import optim\noptim.lr_scheduler.StepLR(o, 1)\n"
+    beside = f"pytorch_lightning {lightning}"
+    assert edits({"a.py": code}, "torch 1.10.1", "torch 2.1.2", beside=beside).edit == places
+
+
 def test_torch_load_is_never_made_unsafe_for_the_user(edits):
     found = edits({"a.py": "import torch\ntorch.load(f)\n"}, "torch 2.1.0", "torch 2.8.0")
     assert found.default == ["a.py:2"] and "only if you trust" in found.fixes["a.py:2"]
@@ -84,4 +94,17 @@ def test_tensorflow_1_gets_one_edit_a_file_and_each_name_that_no_table_has(edits
     assert found.edit == ["layers.py:1", "layers.py:3", "model.py:2", "model.py:3"]
     assert "tf.disable_v2_behavior()" in found.fixes["layers.py:1"]
     assert found.fixes["layers.py:3"] == "Write tf.compat.v1.sparse_retain."
-    assert found.fixes["model.py:3"] == "Write tf.compat.v1.nn.rnn_cell.GRUCell."
+    assert found.fixes["model.py:3"] == "Use tf.compat.v1.nn.rnn_cell.GRUCell."
+
+
+@pytest.mark.parametrize(
+    ("message", "package"),
+    [
+        ("RuntimeError: ffmpeg or ffprobe could not be found! Please install them", "ffmpeg"),
+        ("RuntimeError: Ninja is required to load C++ extensions", "ninja"),
+        ("OSError: libsox.so not found", ""),
+        ("ValueError: ffmpeg gave no frames", ""),
+    ],
+)
+def test_a_missing_program_names_condas_package(message, package):
+    assert system_libraries.package_with_program(message) == package
