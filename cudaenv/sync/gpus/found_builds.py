@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 
 from cudaenv.catalog import framework_wheels, frameworks, package_names, release_dates
@@ -49,7 +50,7 @@ def of_lines(
     found: dict[str, FrameworkBuild] = {}
     for package in ranges.packages(project, framework_of, day, python):
         framework, claim = framework_of(package.name), claims.get(package.lines[0])
-        build = framework and _of_package(framework, package, claim, needs)
+        build = framework and _of_package(framework, replace(package, day=day), claim, needs)
         if build and (build.framework not in found or build.cuda):
             found[build.framework] = build
     return list(found.values())
@@ -66,7 +67,10 @@ def _of_package(
     dated = package.release_at(package.day or date.max) or next(
         reversed(package.dated_releases()), None
     )
-    release = (claim and claim.release) or (dated and dated.version) or package.pin
+    is_told = claim and not (package.by_conda and package.is_open)
+    release = (
+        (claim.release if claim and is_told else None) or (dated and dated.version) or package.pin
+    )
     build = FrameworkBuild(framework.id, release, None, package.by_conda, name=package.name)
     if claim is None:  # conda's plain name may be either build
         return build if release and not package.by_conda else None

@@ -32,6 +32,8 @@ def fit_to_framework(failure: Failure, request: PackageRequest, look_up: LookUp)
         found = look_up.preview(request, lines, {}) if lines else {}
         if not isinstance(found, Failure):
             needed.update(found)
+        elif earlier := _with_earlier_companion(found, request):
+            return Repaired(replace(earlier, settled=request.settled - marks))
         elif other := gpus.without_build_of(move, found, request, look_up):
             return other
     # The framework was tested with its dependencies of its own time.
@@ -119,6 +121,17 @@ def allow_later(failure: Failure, request: PackageRequest, _: LookUp) -> Repaire
     """A package that has moved needs others of its own time."""
     names = set(failure.too_new) - set(request.later)
     return Repaired(pins.with_later_day(request, names)) if request.moves and names else None
+
+
+def _with_earlier_companion(failure: Failure, request: PackageRequest) -> PackageRequest | None:
+    """The series that belongs to the framework may have dropped the Python already."""
+    for line in (
+        r for r in request.pip if r.reason == moving.FOR_GPU and r.name in failure.packages
+    ):
+        if line.bounds.endswith(".*"):
+            earlier = replace(line, bounds=f"<{line.bounds.strip('=.*')}")
+            return pins.without(request, [line]).requiring(earlier)
+    return None
 
 
 def take_later_wheel(failure: Failure, request: PackageRequest, look_up: LookUp) -> Repaired | None:

@@ -14,7 +14,7 @@ def broken(by_conda=False, **versions):
 @pytest.mark.parametrize("limit", known_limits.all_limits(), ids=lambda row: row.requirement)
 def test_each_row_is_well_formed(limit):
     assert re.compile(limit.pattern) and SpecifierSet(limit.versions)
-    assert SpecifierSet(limit.allowed) and not limit.allows("9999")
+    assert SpecifierSet(limit.allowed) and limit.allows("0") != limit.allows("9999")
     assert normalised(limit.dependency) == limit.dependency and limit.symptom
 
 

@@ -140,6 +140,11 @@ def test_condas_lines_and_their_python_give_way_to_a_wheel(plan, no_indexes):
     assert (str(ported.python.version), str(ported.cuda.cuda)) == ("3.8", "12.1")
 
 
+def test_an_open_line_for_conda_starts_at_the_projects_date(plan, no_indexes):
+    found = plan({"environment.yml": "dependencies: [pytorch, cuda91]"}, "H100", port=True)
+    assert "torch==2.1.2" in lines_of(found)
+
+
 def test_cudaenv_yml_names_the_gpu_and_the_port_and_its_cuda_is_a_pin(plan, no_indexes):
     settings = "cuda: 10.0\ncudnn: 7\ngpu: [T4, A100]\n"
     assert plan("tensorflow-gpu", day="2020-01-01", more={"cudaenv.yml": settings}).gpu_obstacle

@@ -72,6 +72,8 @@ class Indexes:
         return {name: self.releases(name) if name == "sim" else [] for name in names}
 
     def preview(self, request, lines, floors):
+        if "no torchtext" in self.has:
+            return no_solution("torchtext")
         if "no torch" in self.has:
             return no_solution(absent=("torch",))
         return {"torch": "2.1.2", "sympy": "1.12"} | floors
@@ -178,6 +180,7 @@ PORTED, ON_INDEX = (
     moved(for_gpu("9.0", "torch", "sim==1")),
     moved(for_gpu("9.0", "torch", unavailable=())),
 )
+WITH_TEXT = moved(for_gpu("9.0", "torch", "torchtext==0.13.1"), "1.12.1")
 NEW_SIM = Indexes(wheels={"1": "cp37", "2": "cp38", "3": "cp38"})
 FOR_PIP = ["torch==2.1.2", "pip", "python"]
 BESIDE = ["torchvision==0.16.2", "torchaudio==2.1.2"]
@@ -188,6 +191,7 @@ REPAIRED = [
     (gpus.leave_conda_forge, unsolved(absent=("pytorch",)), moved(for_gpu("8.0", "torch"), "1.11.0"), Indexes(), {"lines": ["torch==1.13.1", "pip", "python"], "limits": ["torchvision==0.14.1", "torchaudio==0.13.1"], "any_day": {"torch", "torchvision", "torchaudio"}}),
     (neighbours.fit_to_framework, behind(ON_INDEX, "torch"), ON_INDEX, Indexes({"no torch"}), {"lines": ["torch==2.0.0+cu118", "pip", "python"], "limits": ["torchvision==0.15.1", "torchaudio==2.0.1"]}),
     (neighbours.fit_to_framework, behind(PORTED, "sim", "torch"), PORTED, NEW_SIM, {"lines": ["sim", *FOR_PIP], "limits": [*BESIDE, "sim==2"], "later": {"sim", "sympy"}}),
+    (neighbours.fit_to_framework, behind(WITH_TEXT, "torchtext"), WITH_TEXT, Indexes({"no torchtext"}), {"lines": [*FOR_PIP, "torchtext<0.16"]}),
     (neighbours.allow_later, no_solution(too_new=("six",)), PORTED, Indexes(), {"later": {"six"}}),
     (neighbours.take_later_wheel, not_built("sim", bounds="==1"), PORTED, NEW_SIM, {"lines": ["sim", *FOR_PIP], "limits": [*BESIDE, "sim==2"], "later": {"sim"}, "any_day": {*PORTED.any_day, "sim"}}),
     (neighbours.set_pin_aside, no_solution(text="sim==1 needs leaf<1"), PORTED, Indexes(), {"lines": ["sim", *FOR_PIP], "later": {"sim"}}),
