@@ -23,6 +23,7 @@ GROUPS = {
         pairs.activation,
         start_hook,
         pairs.syncing,
+        pairs.porting,
         pairs.frameworks,
         pairs.importing,
         pairs.unpacking,

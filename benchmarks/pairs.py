@@ -121,6 +121,32 @@ def syncing(machine: Machine) -> Iterator[Pair]:
     yield Pair("`sync` of that example, nothing changed", "`conda activate`", 1, jobs)
 
 
+def porting(machine: Machine) -> Iterator[Pair]:
+    """Each makes a new environment. The peer's lines pin what the port has chosen."""
+    machine.variables |= material.uv_variables() | {"CUDAENV_TORCH_MIRROR": "none"}
+    pins = "matplotlib==3.1.1 numpy==1.19.4 pandas==0.25.1 scikit-learn==0.21.3 torch==1.8.0"
+    code = "import numpy, pandas, torch\nif __name__ == '__main__':\n    torch.ones(1)\n"
+
+    def job(name: str, lines: list[str], *options: str) -> Job:
+        folder = write(machine.home / name / "requirements.txt", "\n".join(lines)).parent
+        write(folder / "train.py", code)
+
+        def clear() -> None:
+            shutil.rmtree(machine.envs / name, ignore_errors=True)
+            (folder / "cudaenv.lock").unlink(missing_ok=True)
+
+        found = Job([CUDAENV, "sync", folder, "--gpu", "H100", *options], machine.env(), clear)
+        found.once()
+        return found
+
+    ours = job("old", pins.split(), "--port")
+    chosen = project_lock.read(machine.home / "old").packages
+    lines = [f"{entry.name}=={entry.version}" for entry in chosen.pip]
+    peer = job("new", lines, "--python", str(chosen.python.series), "--as-of", "today")
+    label = "`sync --port`, PyTorch 1.8 to the H100"
+    yield Pair(label, "`sync` of the same packages", 2, (ours, peer), 5, warm_up=False)
+
+
 def frameworks(machine: Machine) -> Iterator[Pair]:
     machine.variables["CUDAENV_HOME"] = str(material.CACHE / "state")
     for name, label, module in (

@@ -37,7 +37,7 @@ def tell_notes(plan: SyncPlan, dry_run: bool) -> None:
     if plan.cuda.unknown:
         details = "\n".join(_some(plan.cuda.unknown))
         output.tell("warning", "cudaenv cannot tell what these lines need", details)
-    if plan.python and plan.python.is_explicit:
+    if plan.python and plan.python.is_explicit and not plan.moves:
         for objection in project_python.objections(project, plan.python, plan.date.day):
             output.tell("warning", objection, "Choose another with --python V.")
     for obstacle in plan.obstacles if dry_run else []:
