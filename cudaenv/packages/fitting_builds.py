@@ -10,6 +10,8 @@ from cudaenv.loader import gpu_code
 from cudaenv.loader.fatbin import Target
 from cudaenv.versions import Version
 
+_FIRST_WITH_RECORDED_PTX = Version((11, 0))
+
 
 class Platform(NamedTuple):
     """Where a build must run. What is not known sets no limit."""
@@ -74,11 +76,13 @@ def _causes(
     for capability, name in cards.items():
         generation, limit = gpus.generations().get(capability), cudnn.first_without(capability)
         usable = [target for target in targets if gpu_code.reaches(target, capability)]
+        late = gpus.late_failure(build.framework, runtime, capability)
         if generation and generation.last_cuda and generation.last_cuda.below(runtime):
             yield f"is too new for {name}, which works up to CUDA {generation.last_cuda}"
-        elif targets and not usable:
+        # The PTX of builds for CUDA 10 is not on record.
+        elif targets and not usable and not (late and runtime.below(_FIRST_WITH_RECORDED_PTX)):
             yield f"has no code for {name}"
-        elif late := gpus.late_failure(build.framework, runtime, capability):
+        elif late:
             yield too_old(late, name)
         elif limit and build.cudnn and not build.cudnn.below(limit):
             yield f"comes with cuDNN {build.cudnn.series}, which no longer supports {name}"

@@ -1,4 +1,4 @@
-"""On a real GPU. It needs PyTorch in this Python, which must be a venv's or a conda environment's."""
+"""On a real GPU. It needs PyTorch in this Python, of a venv or a conda environment."""
 
 import sys
 

@@ -14,7 +14,7 @@ import uv
 from cudaenv.catalog import gpus
 from cudaenv.loader import fatbin, gpu_code
 from cudaenv.loader.gpu_code import GpuFit
-from cudaenv.packages.libraries import is_gpu_library
+from cudaenv.packages.objects import is_gpu_library
 from cudaenv.sync.gpus import found_builds
 from tests.support import gpu_table, locks, material
 from tests.support.projects import plan_of
@@ -28,7 +28,7 @@ NATIVE, PTX = GpuFit.NATIVE, GpuFit.COMPILED_FROM_PTX
 CELLS = [
     ("torch", "2019", "V100", NATIVE, False),
     ("torch", "2020", "T4", NATIVE, False),
-    ("torch", "2019", "A100", NATIVE, True),
+    ("torch", "2020", "A100", NATIVE, True),
     ("torch", "2022", "H100", NATIVE, True),
     ("torch", "2022", "RTX 4090", NATIVE, False),
     ("torch", "2023", "RTX 5090", NATIVE, True),

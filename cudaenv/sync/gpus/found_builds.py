@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
+from packaging.requirements import Requirement as PipRequirement
+
 from cudaenv.catalog import framework_wheels, frameworks, package_names, release_dates
 from cudaenv.catalog.package_names import CondaRole
 from cudaenv.packages.fitting_builds import FrameworkBuild
@@ -131,7 +133,10 @@ def _of_pip(resolution: Resolution) -> Iterator[FrameworkBuild]:
 
 def _cuda_of(build: FrameworkBuild, entry: PipEntry, stated: Version | None) -> Version | None:
     others = framework_wheels.of_others(build.framework)
-    same = (w.cuda for w in others if w.requirement == f"{entry.name}=={entry.version}")
+    asked = ((PipRequirement(w.requirement), w.cuda) for w in others if w.index_url)
+    same = (
+        cuda for line, cuda in asked if line.name == entry.name and entry.version in line.specifier
+    )
     return next(same, None) or _exact_cuda(build, stated)
 
 

@@ -6,7 +6,7 @@ from cudaenv.catalog.framework_wheels import name_in
 from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import FromConda, PackageRequest
 from cudaenv.projects.lock.resolution import Resolution
-from cudaenv.sync.gpus import choice, found_builds, moving, pins
+from cudaenv.sync.gpus import choice, found_builds, framework_lines, moving, pins
 
 
 def to_builds(request: PackageRequest, resolution: Resolution) -> Iterator[Failure]:
@@ -27,5 +27,5 @@ def before_pip(request: PackageRequest, of_conda: Mapping[str, FromConda]) -> It
         return
     names = sorted({line.name for line in pins.lines_of(request) if line.name})
     if new := tuple(name for name in names if moving.FITTED + name not in request.settled):
-        wanted = tuple(line for line in request.pip if line.reason == moving.FOR_GPU)
+        wanted = tuple(line for line in request.pip if line.reason == framework_lines.FOR_GPU)
         yield Failure(Stage.UV, Trouble.BEHIND_FRAMEWORK, "", new, wanted=wanted, of_conda=of_conda)

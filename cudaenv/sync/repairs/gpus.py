@@ -8,7 +8,7 @@ from cudaenv.installers.failure import Failure
 from cudaenv.installers.gpu_request import Move
 from cudaenv.installers.request import PackageRequest
 from cudaenv.packages import fitting_builds
-from cudaenv.sync.gpus import choice, moving, pins
+from cudaenv.sync.gpus import choice, framework_lines, moving, pins
 from cudaenv.sync.repairs import dates
 from cudaenv.sync.repairs.base import LookUp, Repaired
 
@@ -26,7 +26,7 @@ def take_fitting_build(failure: Failure, request: PackageRequest, _: LookUp) -> 
 def take_companion(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired:
     name = failure.packages[0]
     move = next(move for move in request.moves if move.wheel.companion(name))
-    return Repaired(pins.checked(moving.with_companion(request, move, name)))
+    return Repaired(pins.checked(framework_lines.with_companion(request, move, name)))
 
 
 def without_builds(request: PackageRequest, gone: Iterable[Source | str], reason: str) -> Repaired:

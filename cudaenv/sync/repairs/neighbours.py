@@ -13,7 +13,7 @@ from cudaenv.installers.failure import Failure, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects import ranges
 from cudaenv.projects.requirement import Requirement, added
-from cudaenv.sync.gpus import moving, pins
+from cudaenv.sync.gpus import framework_lines, moving, pins
 from cudaenv.sync.repairs import gpus
 from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
@@ -28,7 +28,7 @@ def fit_to_framework(failure: Failure, request: PackageRequest, look_up: LookUp)
     named = {line.name for line in pins.lines_of(request)}
     needed: set[str] = set()
     for move in (move for move in request.moves if move.cause):
-        lines = [line for line in own if moving.belongs_to(line.name, move)]
+        lines = [line for line in own if framework_lines.belongs_to(line.name, move)]
         found = look_up.preview(request, lines, {}) if lines else {}
         if not isinstance(found, Failure):
             needed.update(found)
@@ -61,7 +61,7 @@ def _starts(
         name
         for name, own in by_name.items()
         if name not in apart
-        and not any(r.by_conda or r.address or r.reason == moving.FOR_GPU for r in own)
+        and not any(r.by_conda or r.address or r.reason == framework_lines.FOR_GPU for r in own)
         and (name not in request.later or any(r.is_exact for r in own))
     ]
     for name, releases in look_up.releases_of(plain).items():
@@ -126,7 +126,7 @@ def allow_later(failure: Failure, request: PackageRequest, _: LookUp) -> Repaire
 def _with_earlier_companion(failure: Failure, request: PackageRequest) -> PackageRequest | None:
     """The series that belongs to the framework may have dropped the Python already."""
     for line in (
-        r for r in request.pip if r.reason == moving.FOR_GPU and r.name in failure.packages
+        r for r in request.pip if r.reason == framework_lines.FOR_GPU and r.name in failure.packages
     ):
         if line.bounds.endswith(".*"):
             earlier = replace(line, bounds=f"<{line.bounds.strip('=.*')}")
@@ -167,7 +167,7 @@ def set_pin_aside(failure: Failure, request: PackageRequest, _: LookUp) -> Repai
         moved = pins.checked(pins.set_free(request, lines, reason))
         return Repaired(moved, f"Setting aside {lines[0].line}: {reason}")
     disputed = {wanted.name for wanted in failure.wanted}
-    own = [r for r in request.pip if r.reason == moving.FOR_GPU and r.name in disputed]
+    own = [r for r in request.pip if r.reason == framework_lines.FOR_GPU and r.name in disputed]
     if not own or own[0] in request.overrides or by_conda:
         return None
     entry = next(entry for entry in request.moved if entry.package == own[0].name)
