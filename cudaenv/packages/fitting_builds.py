@@ -136,12 +136,12 @@ def nearest(
         fitting = [w for w in fitting if is_native(w, platform)] or fitting
     chosen = _nearest(sorted({wheel.release for wheel in fitting}), release)
 
-    def preference(wheel: FrameworkWheel) -> tuple[bool, bool, bool, int, Version]:
+    def preference(wheel: FrameworkWheel) -> tuple[bool, bool, bool, Version]:
         has_same_major = like_cuda is not None and wheel.cuda.major == like_cuda.major
         has_same_series = like_cuda is not None and wheel.cuda == like_cuda.series
         # With no driver to go by, the older CUDA is the one that more drivers run.
-        major = wheel.cuda.major if platform.driver else -wheel.cuda.major
-        return has_same_series, has_same_major, not wheel.index_url, major, wheel.cuda
+        order = wheel.cuda if platform.driver else Version((-wheel.cuda.major,))
+        return has_same_series, has_same_major, not wheel.index_url, order
 
     return max((wheel for wheel in fitting if wheel.release == chosen), key=preference)
 

@@ -47,8 +47,9 @@ class Problem(NamedTuple):
     def recorded(cls, fields: Mapping[str, Any], project: Project) -> "Problem":
         """Its line may have moved since."""
         found = cls(**fields)._replace(entries=tuple(fields["entries"]))
-        if found.topic != Topic.IMPORT:  # any move of its line has it found again
-            return found._replace(topic=Topic(found.topic))
+        found = found._replace(topic=Topic(found.topic))
+        if found.topic is not Topic.IMPORT:  # any move of its line has it found again
+            return found
         same = (u for u in project.code.uses.values() if f"{u.name}.".startswith(f"{found.name}."))
         lines = (use.line for use in same if use.line.path == project.folder / found.file)
         return found._replace(line=next((line.number for line in lines), found.line))

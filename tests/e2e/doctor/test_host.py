@@ -153,6 +153,6 @@ def test_a_stated_list_of_architectures(machine):
     machine.toolkit("10.0.130", cudnn="7.6.5"), machine("bind", "e")
     assert machine.findings("e", "--gpu", "7.5") == {}
     assert (
-        "nvidia-tensorflow" in machine.only("gpu-too-new", "warning", "e", "--gpu", "A100")["fix"]
+        "nvidia-tensorflow" in machine.only("gpu-too-new", "error", "e", "--gpu", "A100")["fix"]
     )
     assert "error 209" in machine.only("gpu-no-code", "error", "e", "--gpu", "5.0")["message"]

@@ -25,7 +25,7 @@ def test_it_gives_the_date_the_python_and_the_compiler(machine):
     folder = commit(machine.home / "paper", "2022-04-01", files)
     done = machine("sync", folder, "--dry-run", "--gpu", "A100")
     assert "Packages as of 2022-04-01" in done.out and "--as-of today" in done.out
-    assert "make.sh:1" in done.out and "1.11.0+cu115" in done.out
+    assert "make.sh:1" in done.out and "1.11.0+cu113" in done.out
     found = machine("sync", folder, "--dry-run", "--json").json
     assert (found["as_of"], found["python"], found["needs_compiler"]) == ("2022-04-01", "3.9", True)
     found = machine("sync", folder, "--dry-run", "--json", "--as-of=today", "--python=3.12").json

@@ -106,6 +106,7 @@ def test_a_failed_port_is_taken_back_and_works_after_the_listed_edit(user, pytor
     write(folder / "train.py", f"import torch\ndef unused():\n    torch.symeig(1)\n{MAIN}")
     done = user("sync", folder, "--gpu", "H100", "--port")
     assert "train.py:3" in done.err and "Lines to edit first: 1." in done.out
+    assert "train.py:3" in user("sync", folder).err
 
 
 def test_a_package_that_asks_for_the_old_framework_moves_as_little_as_it_can(user, index, pytorch):
