@@ -152,7 +152,5 @@ def test_a_stated_list_of_architectures(machine):
     standins.tensorflow_2(env, "1.15.5", "10.0", "7", "sm_60 sm_70 compute_70")
     machine.toolkit("10.0.130", cudnn="7.6.5"), machine("bind", "e")
     assert machine.findings("e", "--gpu", "7.5") == {}
-    assert (
-        "nvidia-tensorflow" in machine.only("gpu-too-new", "error", "e", "--gpu", "A100")["fix"]
-    )
+    assert "nvidia-tensorflow" in machine.only("gpu-too-new", "error", "e", "--gpu", "A100")["fix"]
     assert "error 209" in machine.only("gpu-no-code", "error", "e", "--gpu", "5.0")["message"]

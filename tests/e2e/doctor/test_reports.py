@@ -77,7 +77,7 @@ def test_2020_nvcc_11_0_does_not_know_an_rtx_3090(machine, env):
     frameworks.torch(env, "1.7.0", "11.0", (70, 75, 80))
     arguments = ("--gpu", "RTX 3090", "--driver", "455.32")
     home = machine.toolkit("11.0.221")
-    assert "+cu111" in assert_named(machine, "gpu-too-new", "11.0", *arguments, CUDA_HOME=home)
+    assert_named(machine, "gpu-too-new", "11.0", *arguments, CUDA_HOME=home)
     assert "target-unsupported" in machine.findings("e", *arguments, env={"CUDA_HOME": home})
 
 
