@@ -100,4 +100,5 @@ def test_an_example_syncs_and_passes_the_doctor(machine, name):
     variables = {"PIP_CONFIG_FILE": os.devnull}
     report = machine("sync", folder, *options, "--yes", "--json", env=variables).json
     assert report["binding"]
-    assert [f["id"] for f in report["findings"]] == ["no-driver", "import-passed"]
+    about_host = [] if options else ["no-driver"]  # a named GPU may be in another machine
+    assert [f["id"] for f in report["findings"]] == [*about_host, "import-passed"]
