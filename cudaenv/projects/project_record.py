@@ -32,7 +32,7 @@ class ProjectRecord(NamedTuple):
     is_tested: bool = False  # its frameworks were imported after the last change
     checked: str = ""  # a digest of the code's imports and the packages, when these last passed
     warnings: tuple[Mapping[str, Any], ...] = ()  # what that check found
-    set_aside: tuple[str, ...] = ()  # the packages whose pins a port has
+    set_aside: tuple[str, ...] = ()  # the packages whose pins a port has given up
 
 
 def read(environment: Environment) -> ProjectRecord | None:

@@ -94,13 +94,13 @@ class CondaPackages:
         """Whether this sync has moved one for the GPU, from packages that can be put back."""
         earlier = apply.before and apply.before.applied.resolution
         is_moved = self.run.plan.moves or (verifier.resolution and verifier.resolution.moved)
+        if not (earlier and is_moved):
+            return False
         now = self.run.state.snapshot().installed
         versions = {name: each.version for name, each in now.conda.items()}
         versions |= {name: each.version for name, each in now.pip.items()}
-        frameworks_in = planned_builds.frameworks_in
-        return bool(
-            earlier and is_moved and frameworks_in(earlier.versions) != frameworks_in(versions)
-        )
+        had = planned_builds.frameworks_in(earlier.versions)
+        return had != planned_builds.frameworks_in(versions)
 
     def _edits_for_builds(self, error: CudaenvError) -> list[str]:
         versions = {move.wheel.framework: str(move.wheel.release) for move in self.run.plan.moves}

@@ -35,7 +35,7 @@ class SyncedProject(NamedTuple):
     file: str
     lines: Mapping[str, str]  # where each package is asked for, such as requirements.txt:3
     has_uv_lock: bool = False
-    set_aside: Sequence[str] = ()  # the packages whose pins a port has
+    set_aside: Sequence[str] = ()  # the packages whose pins a port has given up
 
 
 class EnvironmentFacts(NamedTuple):

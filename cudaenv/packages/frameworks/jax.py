@@ -35,8 +35,8 @@ class Jax(Framework):
     nvidia_image = "nvcr.io/nvidia/jax"
     covers = "jaxlib|jax-(cuda.*|plugins)"
     requirement_names = release_names = "jax(lib)?"
-    one_release = r"jaxlib|jax-cuda\d+-(plugin|pjrt)"
     plugins = r"jax-cuda\d+-(plugin|pjrt)"
+    one_release = f"jaxlib|{plugins}"
     gpu_build = "jax[cuda12]"
     own_toolkit = "jaxlib/cuda"
     gpu_test_variables = MappingProxyType({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})

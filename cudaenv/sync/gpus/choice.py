@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from datetime import timedelta
 
 from cudaenv.catalog import framework_wheels, gpus, release_dates
 from cudaenv.catalog.framework_wheels import FrameworkWheel, Source
@@ -100,7 +99,7 @@ def move_to(
     wheel: FrameworkWheel, was: FrameworkBuild, request: PackageRequest, cause: str
 ) -> Move:
     released = wheel.day or project_date.today()
-    day = request.day and max(request.day, released + timedelta(days=30))
+    day = request.day and max(request.day, released + project_date.AFTER_A_RELEASE)
     return Move(was, wheel, _python_for(wheel, request), cause, day)
 
 

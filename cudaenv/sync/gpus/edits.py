@@ -74,7 +74,7 @@ class Edits:
         old = next(
             (e.old.rpartition(" ")[2] for e in self.moved if _family(e.package) == package), None
         )
-        is_moved = old is not None or registry.is_part(package) or package == "torchvision"
+        is_moved = old is not None or registry.for_requirement(package) is not None
         return (
             is_moved
             and _has(self._versions.get(package, ""), release)

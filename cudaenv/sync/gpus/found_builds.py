@@ -1,7 +1,7 @@
 """The builds of frameworks that a project's lines would give, and those that a resolution has."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -49,11 +49,18 @@ def of_lines(
 ) -> list[FrameworkBuild]:
     """Where the lines do not tell, the resolution will."""
     claims = {claim.line: claim for claim in needs.claims}
-    found: dict[str, FrameworkBuild] = {}
+    found = []
     for package in ranges.packages(project, framework_of, day, python):
         framework, claim = framework_of(package.name), claims.get(package.lines[0])
-        build = framework and _of_package(framework, replace(package, day=day), claim, needs)
-        if build and (build.framework not in found or build.cuda):
+        found.append(framework and _of_package(framework, replace(package, day=day), claim, needs))
+    return _one_of_each(filter(None, found))
+
+
+def _one_of_each(builds: Iterable[FrameworkBuild]) -> list[FrameworkBuild]:
+    """For each framework its last GPU build, or else its first CPU build."""
+    found: dict[str, FrameworkBuild] = {}
+    for build in builds:
+        if build.framework not in found or build.cuda:
             found[build.framework] = build
     return list(found.values())
 
@@ -104,12 +111,8 @@ def _exact_cuda(build: FrameworkBuild, stated: Version | None) -> Version | None
 
 
 def in_resolution(resolution: Resolution) -> list[FrameworkBuild]:
-    """pip's package lies over conda's, and a GPU build counts before a CPU build."""
-    found: dict[str, FrameworkBuild] = {}
-    for build in (*_of_conda(resolution), *_of_pip(resolution)):
-        if build.framework not in found or build.cuda:
-            found[build.framework] = build
-    return list(found.values())
+    """pip's package lies over conda's."""
+    return _one_of_each((*_of_conda(resolution), *_of_pip(resolution)))
 
 
 def _of_pip(resolution: Resolution) -> Iterator[FrameworkBuild]:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from cudaenv.errors import CudaenvError
 from cudaenv.installers.request import PackageRequest
-from cudaenv.packages import pip_syntax
 from cudaenv.projects import ranges
 from cudaenv.projects.lock.resolution import MovedEntry
 from cudaenv.projects.requirement import Requirement, added
+from cudaenv.sync import objections
 from cudaenv.versions import Version
 
 NEAREST = "it is the nearest release that works with the framework"
@@ -23,12 +23,8 @@ class PinnedError(CudaenvError):
         super().__init__(next(causes), "\n".join([*lines, *table(request.moved)]))
 
 
-def need_port(request: PackageRequest) -> bool:
-    return not request.gpu.may_port and any(entry.pin for entry in request.moved)
-
-
 def checked(request: PackageRequest) -> PackageRequest:
-    if need_port(request):
+    if not request.gpu.may_port and any(entry.pin for entry in request.moved):
         raise PinnedError(request)
     return request
 
@@ -42,11 +38,8 @@ def table(entries: Sequence[MovedEntry]) -> list[str]:
 
 def lines_of(request: PackageRequest) -> list[Requirement]:
     """All that asks for a package or narrows it, for the request's Python."""
-    python = str(request.python or "")
     lines = (*request.conda, *request.all_pip, *request.constraints, *request.overrides)
-    return [
-        r for r in lines if not (r.marker and python) or pip_syntax.may_hold_for(r.marker, python)
-    ]
+    return [line for line in lines if objections.is_for(line, request.python)]
 
 
 def place_of(lines: Iterable[Requirement]) -> str:

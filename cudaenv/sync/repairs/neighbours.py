@@ -84,8 +84,14 @@ def _with_wheel(
     own, python = next((r for r in releases if r.version == start), None), request.python
     if own is None or python is None or not own.is_compiled or own.has_wheel_for(python):
         return start
+    return _next_with_wheel(start, releases, python) or start
+
+
+def _next_with_wheel(
+    start: PipVersion, releases: Sequence[Release], python: Version
+) -> PipVersion | None:
     later = (r for r in releases if r.version > start and r.can_be_installed)
-    return next((r.version for r in later if r.has_wheel_for(python)), start)
+    return next((r.version for r in later if r.has_wheel_for(python)), None)
 
 
 def _lowest(
@@ -140,14 +146,13 @@ def take_later_wheel(failure: Failure, request: PackageRequest, look_up: LookUp)
     if not (request.moves and built and python) or request.stated_hashes(failure.packages[0]):
         return None
     name = failure.packages[0]
-    later = (r for r in look_up.releases(name) if r.version > PipVersion(str(built)))
-    found = next((r for r in later if r.can_be_installed and r.has_wheel_for(python)), None)
+    found = _next_with_wheel(PipVersion(str(built)), look_up.releases(name), python)
     if found is None:
         return None
     reason = f"{built} cannot be built for Python {python}"
-    request = pins.taking(request, name, str(built), str(found.version), reason)
+    request = pins.taking(request, name, str(built), str(found), reason)
     request = replace(request, any_day=request.any_day | {name})
-    return Repaired(pins.checked(request), f"Taking {name}=={found.version}: {reason}")
+    return Repaired(pins.checked(request), f"Taking {name}=={found}: {reason}")
 
 
 def set_pin_aside(failure: Failure, request: PackageRequest, _: LookUp) -> Repaired | None:
