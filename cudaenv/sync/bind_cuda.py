@@ -9,7 +9,9 @@ from cudaenv.errors import CudaenvError
 from cudaenv.model import Binding, Kind, Request
 from cudaenv.projects.infer.compiling import When
 from cudaenv.projects.lock.project_lock import ProjectLock
+from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.sync import locked_binding
+from cudaenv.sync.gpus import found_builds
 from cudaenv.sync.run import SyncRun
 from cudaenv.workflows import bind
 from cudaenv.workflows.bind import BindResult
@@ -18,14 +20,14 @@ from cudaenv.workflows.console import Note
 _log = logging.getLogger(__name__)
 
 
-def make(run: SyncRun) -> tuple[Binding | None, list[Note]]:
+def make(run: SyncRun, resolution: Resolution | None) -> tuple[Binding | None, list[Note]]:
     result = None
     notes: list[Note] = []
     with suppress(bind.NothingToBind):
         if run.locked_binding and run.locked_binding.components:
             result = _as_locked(run, run.locked_binding)
         elif run.locked_binding is None or not run.options.locked:
-            result, notes = _as_needed(run)
+            result, notes = _as_needed(run, resolution)
     if result and not result.self_contained:
         return result.binding, [*notes, *result.notes]
     _log.debug("the packages need no binding")
@@ -95,7 +97,7 @@ def _as_locked(run: SyncRun, lock: ProjectLock) -> BindResult:
     )
 
 
-def _as_needed(run: SyncRun) -> tuple[BindResult | None, list[Note]]:
+def _as_needed(run: SyncRun, resolution: Resolution | None) -> tuple[BindResult | None, list[Note]]:
     needs, notes = run.plan.compiler, []
     if needs and run.project.settings.wanted.get(Kind.CUDA) != "none":
         try:
@@ -110,19 +112,17 @@ def _as_needed(run: SyncRun) -> tuple[BindResult | None, list[Note]]:
             hint = f"{needs[0].line}\nTo bind one: {command}"
             notes.append(Note("warning", f"no compiler is bound: {error.message}", hint))
     try:
-        return _bind(run, _for_moves(run)), notes
+        return _bind(run, _for_moves(run, resolution)), notes
     except bind.NothingToBind:
         wanted = _of_image(run)
         return (_bind(run, run.project.settings._replace(wanted=wanted)) if wanted else None), notes
 
 
-def _for_moves(run: SyncRun) -> Request:
+def _for_moves(run: SyncRun, resolution: Resolution | None) -> Request:
     """An older CUDA of the same major version would load too, and not know the GPU."""
     request = run.project.settings._replace(gpus=gpus_of(run))
-    wheels = [move.wheel for move in run.plan.moves if move.cause and move.wheel.cuda.parts]
-    if request.wanted or not wheels or wheels[0].brings_cuda:
-        return request
-    return request._replace(wanted={Kind.CUDA: str(wheels[0].cuda)})
+    runtime = found_builds.cuda_to_bind(resolution) if resolution and not request.wanted else None
+    return request._replace(wanted={Kind.CUDA: str(runtime)}) if runtime else request
 
 
 def _with_compiler(run: SyncRun) -> Request:

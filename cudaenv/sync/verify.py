@@ -209,7 +209,7 @@ class Verifier:
         self.has_new_inputs |= self.run.state.record.inputs != self.run.project.digest
         self.run.state.mark_installed(entry.package for entry in self._moved if entry.pin)
         if self._is_bound_for != _digest(self.run):
-            self.binding, self.notes = bind_cuda.make(self.run)
+            self.binding, self.notes = bind_cuda.make(self.run, resolution)
             self._is_bound_for = _digest(self.run)
 
     def has_new_faults(self, may_write: bool = True) -> bool:

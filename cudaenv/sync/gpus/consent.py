@@ -31,13 +31,20 @@ def of_nvidia(plan: SyncPlan) -> FrameworkWheel | None:
 def with_licence(plan: SyncPlan, console: Console) -> SyncPlan:
     """Without it, another build is chosen. That of a lock is asked for when it is needed."""
     wheel = of_nvidia(plan)
-    if wheel is None or _is_locked(wheel, plan) or _is_accepted(wheel, console):
+    if wheel is None:  # a repair may still choose a build, and cannot ask
+        return plan if consent.has_licence(console) else _declining(plan)
+    if _is_locked(wheel, plan) or _is_accepted(wheel, console):
         return plan
     console.report(
         f"NVIDIA's {wheel.framework} {wheel.release} would keep the project's code as it is, "
         f"but its licence is not accepted. To take it, add {consent.OPTION}."
     )
-    return fitting.fitted(replace(plan.as_stated or plan, declined=frozenset([Source.NVIDIA])))
+    return fitting.fitted(_declining(plan))
+
+
+def _declining(plan: SyncPlan) -> SyncPlan:
+    as_stated = plan.as_stated and _declining(plan.as_stated)
+    return replace(plan, as_stated=as_stated, declined=frozenset([Source.NVIDIA]))
 
 
 def check_licence_of_lock(plan: SyncPlan, installed: set[str], console: Console) -> None:

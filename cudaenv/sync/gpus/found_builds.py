@@ -52,7 +52,8 @@ def of_lines(
     found = []
     for package in ranges.packages(project, framework_of, day, python):
         framework, claim = framework_of(package.name), claims.get(package.lines[0])
-        found.append(framework and _of_package(framework, replace(package, day=day), claim, needs))
+        if framework:
+            found.append(_of_package(framework, replace(package, day=day), claim, needs))
     return _one_of_each(filter(None, found))
 
 
@@ -113,6 +114,18 @@ def _exact_cuda(build: FrameworkBuild, stated: Version | None) -> Version | None
 def in_resolution(resolution: Resolution) -> list[FrameworkBuild]:
     """pip's package lies over conda's."""
     return _one_of_each((*_of_conda(resolution), *_of_pip(resolution)))
+
+
+def cuda_to_bind(resolution: Resolution) -> Version | None:
+    """That of a framework which has moved to a wheel with no libraries of its own."""
+    moved = {entry.package for entry in resolution.moved}
+    for build in (build for build in _of_pip(resolution) if build.name in moved):
+        wheels = (
+            framework_wheels.of_release(build.framework, build.release) if build.release else []
+        )
+        if any(wheel.cuda == build.cuda and not wheel.brings_cuda for wheel in wheels):
+            return build.cuda
+    return None
 
 
 def _of_pip(resolution: Resolution) -> Iterator[FrameworkBuild]:

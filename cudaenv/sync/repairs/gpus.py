@@ -52,7 +52,7 @@ def without_build_of(
 ) -> Repaired | None:
     """For a failure to get the framework and its companions alone."""
     wheel, source = move.wheel, move.wheel.source
-    lacks = f"{source.value.capitalize()} does not have {wheel.requirement}"
+    lacks = f"{source.value[0].upper()}{source.value[1:]} does not have {wheel.requirement}"
     builds = choice.builds_of(wheel.framework, move.was.release)
     if source is Source.DEFAULT:
         if not {wheel.distribution, *map(name_in, wheel.companions)}.intersection(failure.absent):

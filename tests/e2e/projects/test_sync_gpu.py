@@ -54,6 +54,8 @@ def test_an_open_line_moves_unasked_and_the_lock_keeps_it(user, index, pytorch):
     assert wheels(other) == wheels(user)
     assert "cannot serve this GPU" in other.fails("sync", clone, "--locked", "--gpu", "RTX 5090")
     assert other("doctor", "paper", "--gpu", "RTX 5090", code=1).out.count("--port") == 1
+    other.paste(other.findings("paper", "--gpu", "RTX 5090")["gpu-too-new"]["fix"])
+    assert "torch-2.7.1+cu128" in wheels(other)
 
     write(
         folder / "environment.yml", (folder / "environment.yml").read_text().replace("leaf", "six")

@@ -5,10 +5,14 @@ import pytest
 from cudaenv.catalog import framework_wheels
 from cudaenv.errors import CudaenvError
 from cudaenv.packages import fitting_builds
+from cudaenv.packages.fitting_builds import FrameworkBuild
 from cudaenv.packages.frameworks.registry import FRAMEWORKS
+from cudaenv.projects.lock.resolution import MovedEntry, PipEntry, Resolution
 from cudaenv.sync import first_request
-from cudaenv.sync.gpus import fitting
+from cudaenv.sync.gpus import choice, consent, fitting, found_builds
 from cudaenv.sync.gpus.pins import PinnedError
+from cudaenv.system.console import Console
+from cudaenv.versions import Version
 from tests.support import gpu_table, hosts
 from tests.support.projects import plan_of
 
@@ -202,6 +206,37 @@ def test_the_pages_of_extensions_follow(plan, no_indexes):
 def test_a_port_sets_pins_aside_for_a_framework_that_the_user_has_moved(plan):
     found = plan("torch==2.11.0 numpy==1.19.4", "H100", "today", port=True)
     assert set_aside(found) == {"numpy"} and "torch==2.11.0" in lines_of(found)
+
+
+@pytest.mark.parametrize(
+    ("is_accepted", "name"), [(False, "tensorflow"), (True, "nvidia-tensorflow")]
+)
+def test_a_repair_takes_nvidias_build_only_with_the_licence(
+    plan, tmp_path, monkeypatch, is_accepted, name
+):
+    """Here another package asks for TensorFlow 1, so the plan does not see it."""
+    monkeypatch.setenv("CUDAENV_HOME", str(tmp_path / "state"))
+    monkeypatch.delenv("CUDAENV_ACCEPT_EULA", raising=False)
+    console = Console(print, lambda question: False, accepts_eula=is_accepted)
+    request = request_of(consent.with_licence(plan("nets", "A100"), console))
+    was = FrameworkBuild("tensorflow", Version((1, 14, 0)), Version((10, 0)), name="tensorflow-gpu")
+    assert choice.move_for(was, request).wheel.distribution == name
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "runtime"),
+    [
+        ("tensorflow", "2.12.1", "11.8"),
+        ("tensorflow", "2.16.2", None),
+        ("tensorflow-cpu", "2.12.1", None),
+        ("nvidia-tensorflow", "1.15.5+nv23.3", None),
+        ("torch", "2.1.2", None),
+    ],
+)
+def test_a_moved_wheel_with_no_libraries_is_bound_to_its_own_cuda(name, version, runtime):
+    moved = (MovedEntry(name, "1.0", version, "", ""),)
+    resolution = Resolution(None, None, "", "", pip=(PipEntry(name, version),), moved=moved)
+    assert found_builds.cuda_to_bind(resolution) == (runtime and Version.from_text(runtime))
 
 
 def test_a_cuda_with_no_framework_is_only_judged(plan):
