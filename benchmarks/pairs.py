@@ -77,6 +77,10 @@ def activation(machine: Machine) -> Iterator[Pair]:
     machine("sync", project, "--prefix", prefix, "--yes")
     again = Job([CUDAENV, "sync", project], env)
     yield Pair("`sync`, nothing changed", "`conda activate`", 1, (again, activate))
+    here = f"cd {project}; exec"
+    ours = Job(["sh", "-c", f"{here} {CUDAENV} run true"], env)
+    peer = Job(["sh", "-c", f"{here} {material.program('micromamba')} run -n e true"], env)
+    yield Pair("`run true`, in a project", "`micromamba run`", 1, (ours, peer), 31)
 
     peer = Job([_peer_doctor(), "diagnose"], env, codes=(0, 1, 2))
     yield Pair("`doctor`", "`cuda-doctor diagnose`", 1, (Job([CUDAENV, "doctor"], env), peer))
@@ -119,6 +123,8 @@ def syncing(machine: Machine) -> Iterator[Pair]:
     ours.once()
     jobs = Job(ours.command, variables), Job(["bash", "-ec", activate], variables)
     yield Pair("`sync` of that example, nothing changed", "`conda activate`", 1, jobs)
+    check = Job([CUDAENV, "lock", folder, "--check"], variables)
+    yield Pair("`lock --check` of that example", "`conda activate`", 1, (check, jobs[1]), 15)
 
 
 def porting(machine: Machine) -> Iterator[Pair]:

@@ -16,10 +16,6 @@ from cudaenv.model import Binding, Component
 from cudaenv.system import files, folders, records
 
 
-def _folder() -> Path:
-    return folders.home() / "environments"
-
-
 class Remembered(NamedTuple):
     record: Path
     prefix: Path
@@ -37,7 +33,7 @@ def identity(prefix: Path) -> tuple[int, ...]:
 
 def _record(*keys: object) -> Path:
     name = hashlib.sha256(os.fsencode("\0".join(map(str, keys)))).hexdigest()[:16]
-    return _folder() / f"{name}.json"
+    return folders.environments() / f"{name}.json"
 
 
 def remember(environment: Environment, coming: Iterable[Path] = ()) -> None:
@@ -76,8 +72,8 @@ def forget_last_binding(environment: Environment) -> None:
 
 
 def remembered() -> list[Remembered]:
-    found = []
-    for path in (_folder() / name for name in files.names_in(_folder()) if name.endswith(".json")):
+    found, top = [], folders.environments()
+    for path in (top / name for name in files.names_in(top) if name.endswith(".json")):
         with suppress(FormatError, TypeError):
             if record := records.read(path, environment=str):
                 uses = tuple(map(Path, record["uses"])) if "uses" in record else None
@@ -87,9 +83,8 @@ def remembered() -> list[Remembered]:
 
 
 def all_environments() -> list[Environment]:
-    prefixes = [known.prefix for known in remembered()]
     # Old condas list every prefix that they make, the store's too.
-    return [e for e in lookup.known(prefixes) if not stores.is_entry(e.prefix)]
+    return [e for e in lookup.remembered_or_known() if not stores.is_entry(e.prefix)]
 
 
 def bindings() -> Iterator[tuple[Environment, Binding]]:

@@ -10,6 +10,7 @@ from cudaenv.catalog._data import table
 from cudaenv.versions import Version
 
 AMPERE = Version((8, 0))  # the first that CUDA 10 does not know
+USUAL_CARDS = ("P100", "V100", "T4", "A100", "RTX 3090", "RTX 4090", "H100", "RTX 5090")
 
 # What a name may hold besides the model: brand, memory, form, edition, and a share of a card.
 _NOISE = re.compile(

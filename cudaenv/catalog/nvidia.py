@@ -115,6 +115,17 @@ def manifests() -> tuple[KnownManifest, ...]:
     )
 
 
+def usual_size(product: Product, version: Version, only_compiler: bool) -> int | None:
+    """In bytes, as an estimate."""
+    rows = (row for row in table("nvidia_sizes") if row["product"] == product.value)
+    earlier = [row for row in rows if Version.from_text(row["version"]) <= version]
+    return (
+        int((only_compiler and earlier[-1]["compiler"]) or earlier[-1]["whole"]) * 10**6
+        if earlier
+        else None
+    )
+
+
 def manifest_url(product: Product, label: str) -> str:
     return f"{PRODUCTS[product].manifest_folder}redistrib_{label}.json"
 

@@ -21,6 +21,7 @@ _COMMANDS = {
     "run": "launch",
     "shell": "launch",
     "export": "export",
+    "init": "project",
     "sync": "project",
     "lock": "project",
     "install": "store",
@@ -74,6 +75,7 @@ def _main(
     \b
     Examples:
       cudaenv sync                # in a project's folder
+      cudaenv run python train.py
       cudaenv bind tf14 --cuda 8.0 --cudnn 6.0
       conda activate tf14
       cudaenv doctor

@@ -1,6 +1,7 @@
 """Prints what `sync` has read in a project's code and README, and what its check has found."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -132,10 +133,15 @@ def show_checked(plan: SyncPlan, verdict: Verdict) -> None:
         print("To check only the scripts that you need, add --entry SCRIPT.")
 
 
-def show_how_to_run(plan: SyncPlan, verdict: Verdict) -> None:
-    for entry in _working(plan, verdict)[:1] if verdict.has_checked_code else ():
-        where = f"  # as in {entry.line.place_from(plan.project.folder)}" if entry.line else ""
-        how = f"Then run: {entry.command}{where}"
-        print(
-            printable(how if entry.command else f"Then open {_name(plan, entry.path)} in Jupyter.")
-        )
+def how_to_run(plan: SyncPlan, verdict: Verdict, run: str) -> str:
+    """`run` is what to type before a command."""
+    entry = next(iter(_working(plan, verdict)), None) if verdict.has_checked_code else None
+    if entry is None:
+        return f"Or run a command in it: {run} COMMAND"
+    if not entry.command:
+        return printable(f"Then open {_name(plan, entry.path)} in Jupyter.")
+    folder = plan.project.folder
+    *moves, command = entry.command.split(" && ")
+    moves[:0] = [] if Path.cwd() == folder else [shlex.join(["cd", os.path.relpath(folder)])]
+    where = f"  # as in {entry.line.place_from(folder)}" if entry.line else ""
+    return printable(f"Or run: {' && '.join([*moves, f'{run} {command}'])}{where}")

@@ -9,12 +9,11 @@ from cudaenv.listing import first_of
 from cudaenv.packages import fitting_builds
 from cudaenv.packages.fitting_builds import FrameworkBuild, Platform
 from cudaenv.projects.lock.resolution import MovedEntry
-from cudaenv.sync.gpus import fitting, found_builds, pins
+from cudaenv.sync.gpus import fitting, found_builds, judging, pins
 from cudaenv.sync.imports.problems import Problem, Topic
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.steps import SyncResult
 
-_USUAL_CARDS = ("P100", "V100", "T4", "A100", "RTX 3090", "RTX 4090", "H100", "RTX 5090")
 _MOST_PLACES = 200  # of one kind of edit
 _MOST_DEFAULT_PLACES = 3
 
@@ -32,7 +31,7 @@ def tell_problems(plan: SyncPlan, dry_run: bool) -> None:
 def causes(plan: SyncPlan) -> Iterator[str]:
     for move in (move for move in plan.moves if move.cause):
         yield f"{move.cause}."
-        platform = Platform(plan.target.platform.gpus)
+        platform = Platform(judging.platform_of(plan.target).gpus)
         if move.wheel.cuda.parts and not fitting_builds.is_native(move.wheel, platform):
             build = fitting_builds.as_build(move.wheel)
             yield f"{build} runs there from PTX, so its first start can take many minutes."
@@ -63,7 +62,7 @@ def range_of(plan: SyncPlan, result: SyncResult | None = None) -> Iterator[str]:
         builds = found_builds.of_lines(plan.project, plan.cuda, plan.date.day, python)
     unjudged = found_builds.unjudged(plan.project)
     if builds := [build for build in builds if build.framework not in unjudged]:
-        cards = [name for name in _USUAL_CARDS if all(_runs_on(b, name) for b in builds)]
+        cards = [name for name in gpus.USUAL_CARDS if all(_runs_on(b, name) for b in builds)]
         where = f"GPUs such as {', '.join(cards)}" if cards else "no common GPU"
         names = " and ".join(map(str, builds))
         yield f"No GPU is known here. {names} runs on {where}. For another, add --gpu NAME."

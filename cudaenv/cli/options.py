@@ -13,11 +13,17 @@ from cudaenv.model import Kind
 from cudaenv.workflows.console import Console
 
 
-def _environments(incomplete: str) -> list[str]:
+def environments(incomplete: str) -> list[str]:
     from cudaenv.binding import registry
     from cudaenv.environments import lookup
 
     return [n for n in lookup.names(registry.all_environments()) if n.startswith(incomplete)]
+
+
+def complete_gpu(incomplete: str) -> list[str]:
+    from cudaenv.catalog import gpus
+
+    return [name for name in gpus.USUAL_CARDS if name.lower().startswith(incomplete.lower())]
 
 
 def _installed_versions(kind: Kind) -> Callable[[str], list[str]]:
@@ -79,22 +85,18 @@ def flag(name: str, help_: str) -> Any:
 
 
 _ENVIRONMENT = "A conda environment's name or path, or a venv's path."
-Env = Annotated[str, typer.Argument(metavar="ENV", help=_ENVIRONMENT, autocompletion=_environments)]
+_DEFAULT = "Default: the active one, or else the project's."
 OptionalEnv = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[ENV]",
-        help=f"{_ENVIRONMENT} Default: the active one.",
-        autocompletion=_environments,
-    ),
+    typer.Argument(metavar="[ENV]", help=f"{_ENVIRONMENT} {_DEFAULT}", autocompletion=environments),
 ]
 EnvOption = Annotated[
     str | None,
     typer.Option(
         "--env",
         metavar="ENV",
-        help=f"{_ENVIRONMENT} Default: the active one.",
-        autocompletion=_environments,
+        help=f"{_ENVIRONMENT} {_DEFAULT}",
+        autocompletion=environments,
     ),
 ]
 Cuda = Annotated[str | None, _component(Kind.CUDA, "The toolkit: a version, a path or none.")]

@@ -29,6 +29,7 @@ _NEXT_STEPS = {
     errno.EROFS: "Use a folder that you can write to.",
     errno.EACCES: "Check who owns it. cudaenv itself never needs root.",
 }
+_said: set[str] = set()
 
 
 def styled(text: str, style: str, stream: TextIO | None = None) -> str:
@@ -116,25 +117,34 @@ def _can_draw() -> bool:
 
 @contextmanager
 def working(text: str) -> Iterator[None]:
-    """For work that says nothing of its own progress."""
-    progress(text)
+    """For work that says nothing of its own progress. On a terminal, its line goes with it."""
     if not _can_draw():
+        if text not in _said:  # a repair makes the same steps again
+            _said.add(text)
+            progress(text)
         yield
         return
     from rich import progress as bars
     from rich.console import Console
 
-    columns = bars.SpinnerColumn("line"), bars.TimeElapsedColumn()
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+    columns = (
+        bars.SpinnerColumn("line"),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(
+        *columns, console=Console(stderr=True, soft_wrap=True), transient=True
+    ) as display:
         display.add_task(text, total=None)
         yield
 
 
-def tell(level: str, message: str, hint: str = "") -> None:
+def tell(level: str, message: str, hint: str = "", is_one_line: bool = False) -> None:
     """A hint may hold a command to paste, so it is never wrapped."""
     sys.stdout.flush()
     indent = len(level) + 2
-    lines = [f"{styled(level + ':', level, sys.stderr)} {wrapped(message, indent, sys.stderr)}"]
+    text = message if is_one_line else wrapped(message, indent, sys.stderr)
+    lines = [f"{styled(level + ':', level, sys.stderr)} {text}"]
     progress("\n".join(lines + [" " * indent + line for line in hint.splitlines()]))
 
 

@@ -9,7 +9,7 @@ from cudaenv.cli import code_report, gpu_report, output
 from cudaenv.listing import first_of
 from cudaenv.projects.infer import project_python
 from cudaenv.projects.requirement import Line
-from cudaenv.sync import first_request, outcome
+from cudaenv.sync import outcome, pip_part
 from cudaenv.sync import plan as sync_plan
 from cudaenv.sync.gpus import fitting
 from cudaenv.sync.plan import SyncPlan
@@ -52,7 +52,7 @@ def _tell_about_files(plan: SyncPlan) -> None:
     if project.file and project.other_files:
         message = f"reading {_names(plan, [project.file])}, not {_names(plan, project.other_files)}"
         output.tell("note", message, "To read another file, add --file FILE.")
-    if skipped := first_request.skipped_lines(project):
+    if skipped := pip_part.skipped_lines(project):
         message = "torch-mirror is none, so these lines for PyTorch's index are skipped"
         output.tell("note", message, "\n".join(_some(skipped)))
     for warning in project.warnings:
@@ -142,7 +142,8 @@ def choices(plan: SyncPlan) -> list[str]:
         return lines
     if plan.date.day:
         lines.append(f"Packages as of {plan.date.day}, because {plan.date.reason}")
-        lines.append("  For the newest packages, add --as-of today.")
+        if plan.lock is None:
+            lines.append("  For the newest packages, add --as-of today.")
     else:
         lines.append(f"Today's packages, because {plan.date.reason}")
     return [

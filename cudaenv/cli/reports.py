@@ -51,6 +51,14 @@ def as_json(report: Report) -> dict[str, Any]:
     }
 
 
+def contents(report: Report) -> list[str]:
+    """An environment's frameworks and its binding."""
+    parts = [package.label for package in report.facts.packages.gpu_packages if package.framework]
+    if binding := report.facts.state.binding:
+        parts.append(f"bound to {binding.summary}{render.mode(binding)}")
+    return parts
+
+
 def _heading(report: Report) -> str:
     facts = report.facts
     machine = [f"driver {facts.host.driver}"] if facts.host.driver else []
@@ -61,11 +69,8 @@ def _heading(report: Report) -> str:
         if nvcc and nvcc.owner:
             parts.append(f"nvcc from {nvcc.owner.label}")
     else:
-        name = facts.environment.name
-        parts = [package.label for package in facts.packages.gpu_packages if package.framework]
-        if binding := facts.state.binding:
-            parts.append(f"bound to {binding.summary}{render.mode(binding)}")
-        elif not facts.state.damage:
+        name, parts = facts.environment.name, contents(report)
+        if not facts.state.binding and not facts.state.damage:
             parts.append("not bound")
         parts += machine
     return f"{output.styled(name, 'bold')}  {output.wrapped(', '.join(filter(None, parts)), 2)}"
@@ -76,7 +81,17 @@ def _is_in_summary(item: Finding) -> bool:
     return is_login_node or item.id is FindingId.IMPORT_PASSED
 
 
-def show(report: Report, has_checked_code: bool = False) -> None:
+def show_findings(report: Report) -> None:
+    """For the end of another command: only what there is to act on."""
+    shown = [item for item in report.findings if item.severity is not Severity.INFO or item.steps]
+    shown = [item for item in shown if not _is_in_summary(item)]
+    for item in shown:
+        render.finding(item)
+    if shown:
+        print()
+
+
+def show(report: Report) -> None:
     print(_heading(report))
     ending = [f"{output.counted(report.passed, 'check')} passed"]
     if any(item.id is FindingId.NO_DRIVER for item in filter(_is_in_summary, report.findings)):
@@ -87,9 +102,22 @@ def show(report: Report, has_checked_code: bool = False) -> None:
     shown = [item for item in report.findings if not _is_in_summary(item)]
     render.findings(shown, summary)
     gaps = [_GAPS[gap] for gap in coverage.gaps(report)]
-    gaps[:0] = [] if report.imported is None or has_checked_code else ["your own code"]
+    gaps[:0] = [] if report.imported is None else ["your own code"]
     if gaps:
         print(output.styled(f"not examined: {', '.join(gaps)}", "dim"))
+    if report.has_errors and any(item.steps for item in shown):
+        print(_next_step(report))
+
+
+def _next_step(report: Report) -> str:
+    from cudaenv.binding import commands
+    from cudaenv.workflows import autofix
+
+    errors = [item for item in report.findings if item.severity is Severity.ERROR]
+    is_here = not report.facts.host.described
+    if report.environment and is_here and autofix.next_fix(errors[:1], []):
+        return f"To apply the fix: {commands.on('doctor', report.environment, '--fix')}"
+    return "Run the fix of the first error, and then this command again."
 
 
 def with_guide(report: Report, json: bool) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from cudaenv.binding import relocation
-from cudaenv.environments import activation, lookup, unfinished
+from cudaenv.environments import activation, lookup, project_link, unfinished
+from cudaenv.environments.base import Environment
 from cudaenv.errors import UsageError
+from cudaenv.workflows import current_project
 
 
 def become(command: list[str], variables: Mapping[str, str]) -> None:
@@ -18,21 +20,52 @@ def become(command: list[str], variables: Mapping[str, str]) -> None:
 
 
 def run(arguments: list[str]) -> None:
-    name, command = (
-        (None, arguments) if arguments[:1] in ([], ["--"]) else (arguments[0], arguments[1:])
-    )
-    command = command[1:] if command[:1] == ["--"] else command
-    if not command or command[0].startswith("-") or (name or "").startswith("-"):
-        raise UsageError(
-            "`run` takes an environment and a command", "cudaenv run ENV -- COMMAND..."
-        )
-    environment = lookup.locate(name)
+    if (
+        arguments == ["--"]
+        or not arguments
+        or (arguments[0].startswith("-") and arguments[0] != "--")
+    ):
+        raise _usage()
+    environment, command = _split(arguments)
+    if not command or command[0].startswith("-"):
+        raise _usage()
     relocation.check_not_moved(environment)
-    if said := unfinished.warning(environment):
+    if said := unfinished.warning(environment) or _warning_of_changes(environment):
         from cudaenv.cli import output
 
         with suppress(OSError, AttributeError):  # the command may have no stdout or stderr
-            output.tell("warning", *said)
+            output.tell("warning", *said, is_one_line=True)
     variables = activation.inherited()
     steps = list(environment.activation_steps(variables))
     become(activation.command_line(steps, command), variables)
+
+
+def _usage() -> UsageError:
+    return UsageError("`run` takes a command", "cudaenv run [ENV] [--] COMMAND...")
+
+
+def _split(arguments: list[str]) -> tuple[Environment, list[str]]:
+    first, *rest = arguments
+    if first == "--":
+        return current_project.required(None), rest
+    if rest[:1] == ["--"]:
+        return lookup.locate(first), rest[1:]
+    if not lookup.is_name(first):
+        if environment := current_project.meant(None)[0]:
+            return environment, arguments
+        import shutil
+
+        if current_project.is_in_one() or shutil.which(first):
+            raise current_project.none_meant()
+    return lookup.locate(first), rest
+
+
+def _warning_of_changes(environment: Environment) -> tuple[str, str] | None:
+    link = project_link.of(environment)
+    if link is None or not (changed := link.changed_files()):
+        return None
+    from cudaenv.binding import commands
+    from cudaenv.listing import listed
+
+    names = f"{listed(changed)} {'have' if changed[1:] else 'has'}"
+    return f"{names} changed since the last sync. Run: {commands.sync(link.folder, None)}", ""

@@ -2,12 +2,13 @@
 
 from cudaenv.binding import commands
 from cudaenv.cli import code_report, gpu_report, output, plan_report, render, reports
-from cudaenv.doctor import real_imports
+from cudaenv.doctor import coverage, real_imports
+from cudaenv.doctor.coverage import Gap
 from cudaenv.doctor.examine import Report
 from cudaenv.doctor.findings import worst_first
 from cudaenv.sync.gpus import check, found_builds
 from cudaenv.sync.steps import SyncResult
-from cudaenv.workflows import diagnose
+from cudaenv.workflows import current_project, diagnose
 
 
 def show(result: SyncResult, as_json: bool) -> bool:
@@ -27,14 +28,12 @@ def show(result: SyncResult, as_json: bool) -> bool:
         return works
     if result.packages.is_resolved and result.packages.resolution:
         gpu_report.show_moved(result.packages.resolution.moved)
-    reports.show(report, verdict.has_checked_code and bool(plan.project.code.entry_points))
+    reports.show_findings(report)
     code_report.tell_problems(verdict)
     if result.lock_written:
         print("Wrote cudaenv.lock. Commit it, so that others get the same versions.")
     code_report.show_checked(plan, verdict)
-    _show_next_step(result)
-    if works:
-        code_report.show_how_to_run(plan, verdict)
+    _show_ending(result, report) if works else _show_failure(result)
     return works
 
 
@@ -51,15 +50,27 @@ def _examined(result: SyncResult) -> Report:
     )
 
 
-def _show_next_step(result: SyncResult) -> None:
-    edits = gpu_report.count_of_edits(result.verdict.problems)
-    if result.packages.undone:
+def _show_failure(result: SyncResult) -> None:
+    if result.packages.undone and result.plan.given.is_fresh:
+        print("The new environment did not work. Fix the errors, and run the command again.")
+    elif result.packages.undone:
         print("The port does not work yet, and was taken back. Fix the errors, and port again.")
-    elif result.verdict.has_failed:
-        print("The environment does not work yet. Fix the errors, and run the command again.")
-    elif result.binding and result.binding.request.always:
-        render.how_to_use(result.environment, result.binding)
     else:
-        print(f"To use it: {commands.activate(result.environment)}")
-    if edits and not result.verdict.has_failed:
+        print("The environment does not work yet. Fix the errors, and run the command again.")
+
+
+def _show_ending(result: SyncResult, report: Report) -> None:
+    environment, plan = result.environment, result.plan
+    is_untried = Gap.GPU_RUN in coverage.gaps(report) and not plan.target.is_for_cpu
+    if is_untried and report.facts.packages.gpu_packages:
+        print(
+            f"Nothing was run on a GPU. To try one: {commands.on('doctor', environment, '--live')}"
+        )
+    has = f": {parts}" if (parts := ", ".join(reports.contents(report))) else ""
+    print(f"{output.styled(environment.name, 'bold')} is {output.styled('ready', 'ok')}{has}.")
+    if edits := gpu_report.count_of_edits(result.verdict.problems):
         print(f"Lines to edit first: {edits}. They are listed above, and fail as they are.")
+    print(f"To use it: {commands.activate(environment)}")
+    is_meant = (meant := current_project.meant(None)[0]) and meant.is_at(environment.prefix)
+    run = "cudaenv run" if is_meant else commands.on("run", environment, "--")
+    print(code_report.how_to_run(plan, result.verdict, run))

@@ -158,9 +158,18 @@ class Store(NamedTuple):
 
 def own(config: Config) -> Store:
     """The store that this user fills."""
-    if os.getuid() == 0 and not folders.chosen_home():
-        return named(config.site_store or folders.SYSTEM_HOME / "store", config)
-    return named(folders.home() / "store", config)
+    if (
+        config.scratch
+        and not folders.chosen_home()
+        and not (os.getuid() == 0 and config.site_store)
+    ):
+        return named(config.scratch / "store", config)
+    return named(_usual_path(config), config)
+
+
+def _usual_path(config: Config) -> Path:
+    is_for_site = os.getuid() == 0 and not folders.chosen_home()
+    return (is_for_site and config.site_store) or folders.home() / "store"
 
 
 def _shared_paths(config: Config) -> list[Path]:
@@ -173,5 +182,6 @@ def named(path: Path, config: Config) -> Store:
 
 
 def visible(config: Config) -> list[Store]:
-    mine = own(config).path
-    return list(dict.fromkeys(named(path, config) for path in (mine, *_shared_paths(config))))
+    """What was installed before `scratch` was set stays in use."""
+    paths = (own(config).path, _usual_path(config), *_shared_paths(config))
+    return list(dict.fromkeys(named(path, config) for path in paths))

@@ -24,9 +24,9 @@ from cudaenv.installers import index_order, pip_settings, torch_index
 from cudaenv.installers.pip_settings import PipSettings
 from cudaenv.installers.pip_tools import PipTools
 from cudaenv.system import process
-from cudaenv.system.http.client import IndexClient, Page
+from cudaenv.system.http.client import IndexClient
 from cudaenv.system.http.errors import DownloadError, TemporaryError
-from cudaenv.system.http.options import Options
+from cudaenv.system.http.options import Options, Page
 from cudaenv.versions import Version
 
 _log = logging.getLogger(__name__)

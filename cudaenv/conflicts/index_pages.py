@@ -14,7 +14,7 @@ from packaging.tags import Tag
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version as PipVersion
 
-from cudaenv.system.http.client import Page
+from cudaenv.system.http.options import Page
 from cudaenv.versions import Version
 
 ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.5"}

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from cudaenv.conflicts.contents import LONGEST_SOURCE, Contents
-from cudaenv.system.http.client import Page
 from cudaenv.system.http.errors import DownloadError
+from cudaenv.system.http.options import Page
 
 Fetch = Callable[[str, Mapping[str, str]], Page]
 _BLOCK = 1 << 19

@@ -67,6 +67,10 @@ class Environment(ABC):
     def package_command(self, verb: str, *arguments: str) -> list[str]:
         """The words that install, update or remove a package in it."""
 
+    @abstractmethod
+    def delete_command(self) -> list[str]:
+        """The words that delete it whole."""
+
     def pip_command(self, verb: str, *arguments: str) -> list[str]:
         """The words that run one of pip's commands on it."""
         return [str(self.python), "-m", "pip", verb, *arguments]

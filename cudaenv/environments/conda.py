@@ -59,12 +59,10 @@ class CondaEnvironment(Environment):
         return conda_activation.steps(self, shell)
 
     def activate_command(self) -> list[str]:
-        return [_command_name(), "activate", self.name]
+        return [conda_places.command_name(), "activate", self.name]
+
+    def delete_command(self) -> list[str]:
+        return [conda_places.command_name(), "env", "remove", "--yes", "-p", str(self.prefix)]
 
     def package_command(self, verb: str, *arguments: str) -> list[str]:
-        return [_command_name(), verb, "-p", str(self.prefix), *arguments]
-
-
-def _command_name() -> str:
-    name = os.path.basename(conda_places.conda_program() or "")
-    return name if name in ("mamba", "micromamba") else "conda"
+        return [conda_places.command_name(), verb, "-p", str(self.prefix), *arguments]

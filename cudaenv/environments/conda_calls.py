@@ -13,10 +13,10 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from cudaenv.environments import conda_secrets
+from cudaenv.environments import caches, conda_secrets
 from cudaenv.environments.conda_places import conda_program
 from cudaenv.errors import CondaError, CudaenvError, UsageError
-from cudaenv.system import files, masking, process
+from cudaenv.system import files, masking, offline, process
 from cudaenv.system.locks import locked
 
 _log = logging.getLogger(__name__)
@@ -96,7 +96,9 @@ class Conda:
 
     def _ask(self, *arguments: str) -> dict[str, Any]:
         seconds = time_limit(_ASK_SECONDS)
-        outcome = process.run([self.program, *arguments, "--json"], seconds)
+        outcome = process.run(
+            [self.program, *arguments, "--json"], seconds, variables=for_installer(os.environ)
+        )
         if outcome.code is None:
             raise no_answer(f"{self.name} {arguments[0]}", seconds)
         answer = json_in(outcome.out)
@@ -151,7 +153,7 @@ class Conda:
                 [self.program, *words],
                 seconds,
                 undo_seconds=_CLEAN_UP_SECONDS,
-                variables={**os.environ, **(variables or {}), **private},
+                variables=for_installer({**os.environ, **(variables or {}), **private}),
                 show=show,
                 umask=0o022,
             )
@@ -166,6 +168,10 @@ class Conda:
 def _called(program: str) -> Conda:
     """Each answer costs a start of conda, so one command asks each question once."""
     return Conda(program)
+
+
+def for_installer(variables: Mapping[str, str]) -> dict[str, str]:
+    return {**variables, **caches.variables(), **offline.variables()}
 
 
 def no_answer(label: str, seconds: float) -> CondaError:

@@ -27,6 +27,12 @@ def conda_program() -> str | None:
     return next((c for c in candidates if os.path.isfile(c) and os.access(c, os.X_OK)), None)
 
 
+def command_name() -> str:
+    """What the user types to call it."""
+    name = os.path.basename(conda_program() or "")
+    return name if name in ("mamba", "micromamba") else "conda"
+
+
 def _home(path: str) -> Path:
     return Path(os.path.expanduser(path))
 
@@ -44,11 +50,19 @@ def roots() -> Iterator[Path]:
     yield from map(_home, _USUAL_ROOTS)
 
 
+def _is_mamba() -> bool:
+    return "mamba" in os.path.basename(conda_program() or "")
+
+
+def configured(setting: condarc.Setting) -> list[str]:
+    return condarc.folders_of(setting, next(roots()), _is_mamba())
+
+
 def envs_folders() -> list[Path]:
     """The folders that hold named environments, in the order that conda tries them."""
     bases = list(roots())
-    is_mamba = "mamba" in os.path.basename(conda_program() or "")
-    folders = list(map(_home, condarc.envs_dirs(bases[0], is_mamba)))
+    is_mamba = _is_mamba()
+    folders = list(map(_home, condarc.folders_of(condarc.ENVIRONMENTS, bases[0], is_mamba)))
     usual = [bases[0] / "envs", _home("~/.conda/envs")]
     if not is_mamba and os.path.exists(bases[0]) and not os.access(bases[0], os.W_OK):
         usual.reverse()  # under a site's conda, the user's own come first

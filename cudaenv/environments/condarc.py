@@ -1,12 +1,13 @@
-"""Reads `envs_dirs` wherever conda and mamba read it. `run` imports this, so it stays light."""
+"""Reads a list of folders wherever conda and mamba do. `run` imports this, so it stays light."""
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_VARIABLES = ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS", "MAMBA_ENVS_DIRS")
-_KEYS = ("envs_dirs", "envs_path")
+Setting = tuple[tuple[str, ...], tuple[str, ...]]  # its variables, and its keys
+ENVIRONMENTS = ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS", "MAMBA_ENVS_DIRS"), ("envs_dirs", "envs_path")
+PACKAGE_CACHES = ("CONDA_PKGS_DIRS", "MAMBA_PKGS_DIRS"), ("pkgs_dirs",)
 _CONDA_NAMES = (".condarc", "condarc", "condarc.d")
 _MAMBA_NAMES = (".mambarc", "mambarc", "mambarc.d")
 
@@ -44,28 +45,28 @@ def _files_at(place: str) -> list[str]:
     return list(filter(os.path.isfile, paths))
 
 
-def _listed_in(file: str) -> Iterator[str]:
+def _listed_in(file: str, keys: tuple[str, ...]) -> Iterator[str]:
     try:
         data = Path(file).read_bytes()
     except OSError:
         return
-    if not any(key.encode() in data for key in _KEYS):
+    if not any(key.encode() in data for key in keys):
         return
     import yaml
 
     with suppress(yaml.YAMLError):  # conda reports a bad file itself
         settings = yaml.load(data, yaml.BaseLoader)
-        for key in _KEYS:
+        for key in keys:
             if isinstance(settings, dict) and isinstance(settings.get(key), list):
                 yield from (os.path.expandvars(str(folder)) for folder in settings[key])
 
 
-def envs_dirs(root: Path, is_mamba: bool) -> list[str]:
+def folders_of(setting: Setting, root: Path, is_mamba: bool) -> list[str]:
     """The configured folders, the one that conda tries first at the front."""
-    folders = []
-    for variable in _VARIABLES:
+    (variables, keys), folders = setting, []
+    for variable in variables:
         folders += os.environ.get(variable, "").replace(",", ":").split(":")
     files = [file for place in _search_path(root, is_mamba) for file in _files_at(place)]
     for file in reversed(files):
-        folders += _listed_in(file)
+        folders += _listed_in(file, keys)
     return list(filter(None, folders))

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cudaenv.environments.base import Environment
-from cudaenv.environments.conda_places import conda_program
+from cudaenv.environments.conda_places import command_name, conda_program
 from cudaenv.environments.registry import TYPES
 from cudaenv.environments.venv import prefix_of_project
-from cudaenv.errors import CudaenvError, UsageError, did_you_mean
+from cudaenv.errors import CudaenvError, FormatError, UsageError, did_you_mean
+from cudaenv.system import files, folders, records
 
 
 def at(path: Path) -> Environment | None:
@@ -49,6 +51,24 @@ def known(more: Sequence[Path] = ()) -> list[Environment]:
     return list(found.values())
 
 
+def remembered_or_known() -> list[Environment]:
+    """Also those that only cudaenv's own records name."""
+    prefixes = []
+    for name in files.names_in(folders.environments()):
+        with suppress(FormatError):
+            path = folders.environments() / name
+            if name.endswith(".json") and (record := records.read(path, environment=str)):
+                prefixes.append(Path(record["environment"]))
+    return known(prefixes)
+
+
+def is_name(word: str) -> bool:
+    """Whether an environment has this name or path. It runs no program."""
+    if word and (at(Path(os.path.expanduser(word))) or ("/" not in word and _by_name(word))):
+        return True
+    return any(p.name == word and at(p) for type_ in TYPES for p in type_.listed())
+
+
 def active() -> Environment | None:
     """The innermost active environment: the one whose Python runs. `base` counts as none."""
     found = []
@@ -71,15 +91,8 @@ def in_project() -> Environment | None:
     return at(prefix) if prefix else None
 
 
-def locate(name: str | None) -> Environment:
-    """The environment that a name or a path means. None means the active one, or a `.venv`."""
-    if name is None:
-        if environment := active() or in_project():
-            return environment
-        raise UsageError(
-            "no environment was named, and none is active",
-            "Name one, or activate it first. The base environment must be named.",
-        )
+def locate(name: str) -> Environment:
+    """The environment that a name or a path means."""
     if not name:
         raise UsageError("the environment's name is empty", "Give a name or a path.")
     if "/" in name or name in (".", ".."):
@@ -111,13 +124,25 @@ def _search(name: str) -> Environment:
         paths = "".join(f"\n  {e.prefix}" for e in matches)
         raise CudaenvError(f"several environments are called {name}", f"Give its path:{paths}")
     choices = ["base" if e.is_base else e.prefix.name for e in environments]
-    raise CudaenvError(
-        f"there is no environment called {name}"
-        + (", and no conda, mamba or micromamba was found" if no_conda else ""),
-        did_you_mean(name, choices)
-        + (
-            "Give its path, or set CUDAENV_CONDA to your conda."
-            if no_conda
-            else "`cudaenv status --all` lists the environments."
-        ),
+    near = did_you_mean(name, choices)
+    if no_conda:
+        raise CudaenvError(
+            f"there is no environment called {name}, and no conda, mamba or micromamba was found",
+            f"{near}Give its path, or set CUDAENV_CONDA to your conda.\n"
+            "If you have no conda, install Miniforge, which needs no root.\n"
+            f"Then create it: {_to_create(name)}",
+        )
+    others = (
+        f"{near}`cudaenv status --all` lists the environments.\n"
+        if environments[1:] or near
+        else ""
     )
+    raise CudaenvError(
+        f"there is no environment called {name}", f"{others}To create it: {_to_create(name)}"
+    )
+
+
+def _to_create(name: str) -> str:
+    import shlex
+
+    return shlex.join([command_name(), "create", "-n", name, "-c", "conda-forge", "python"])

@@ -1,4 +1,4 @@
-"""The indexes in uv's own settings. The rest is not followed: it could make uv write elsewhere."""
+"""The indexes and the cache in uv's own settings. The rest could make uv write elsewhere."""
 
 import os
 import re
@@ -62,15 +62,26 @@ def _listed(settings: Mapping[str, Any], key: str) -> list[Any]:
     return values
 
 
-def in_users_files() -> list[Index]:
+def _users_files() -> list[Path]:
     if os.environ.get("UV_NO_CONFIG", "").lower() in TRUE:
         return []
     if named := os.environ.get("UV_CONFIG_FILE"):
-        return in_file(Path(named).absolute())
+        return [Path(named).absolute()]
     own = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     shared = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"), "/etc"]
     of_site = list(filter(os.path.isfile, (Path(folder, "uv", NAME) for folder in shared)))
-    return [index for path in (Path(own, "uv", NAME), *of_site[:1]) for index in in_file(path)]
+    return [Path(own, "uv", NAME), *of_site[:1]]
+
+
+def in_users_files() -> list[Index]:
+    return [index for path in _users_files() for index in in_file(path)]
+
+
+def users_cache() -> Path | None:
+    for path in filter(os.path.isfile, _users_files()):
+        if stated := tomlfile.parse(path, textfile.read(path)).get("cache-dir"):
+            return path.parent / os.path.expanduser(str(stated))
+    return None
 
 
 def in_variables() -> list[Index]:

@@ -54,6 +54,9 @@ class VirtualEnvironment(Environment):
     def activate_command(self) -> list[str]:
         return ["source", str(self.prefix / "bin/activate")]
 
+    def delete_command(self) -> list[str]:
+        return ["rm", "-r", str(self.prefix)]
+
     def package_command(self, verb: str, *arguments: str) -> list[str]:
         pip_words = {"update": ["install", "--upgrade"], "remove": ["uninstall"]}.get(verb, [verb])
         return self.pip_command(*pip_words, *arguments)

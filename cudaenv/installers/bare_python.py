@@ -14,7 +14,7 @@ from cudaenv.installers import conda_history, conda_python
 from cudaenv.installers.conda import CondaInstaller
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock.resolution import Resolution
-from cudaenv.system import files, folders, records
+from cudaenv.system import config, files, records
 from cudaenv.system.digests import digest_of
 from cudaenv.system.locks import locked
 
@@ -28,8 +28,9 @@ def of(resolution: Resolution, request: PackageRequest, conda: CondaInstaller) -
     names = conda_python.with_dependencies(["python", "pip"], resolution.conda)
     entries = tuple(entry for entry in resolution.conda if entry.name in names)
     digest = digest_of([(str(e), e.sha256) for e in entries])
-    prefix = folders.pythons() / f"{resolution.python}-{digest[:16]}"
-    with locked(folders.pythons(), _WAIT_SECONDS):
+    top = config.load().pythons
+    prefix = top / f"{resolution.python}-{digest[:16]}"
+    with locked(top, _WAIT_SECONDS):
         if not (prefix / _MARK).exists():
             files.delete(prefix)
             conda_history.begin(prefix)
@@ -41,5 +42,5 @@ def of(resolution: Resolution, request: PackageRequest, conda: CondaInstaller) -
 
 
 def with_days_unused() -> Iterator[tuple[Path, float]]:
-    for mark in sorted(folders.pythons().glob(f"*/{_MARK}")):
+    for mark in sorted(config.load().pythons.glob(f"*/{_MARK}")):
         yield mark.parent, (time.time() - mark.stat().st_mtime) / _DAY

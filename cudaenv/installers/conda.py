@@ -26,7 +26,7 @@ from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import CondaEntry, Resolution
-from cudaenv.system import masking
+from cudaenv.system import masking, offline
 from cudaenv.system.console import Console
 
 CUDA_VARIABLE = "CONDA_OVERRIDE_CUDA"
@@ -91,6 +91,7 @@ class CondaInstaller:
             try:
                 records = self._solve(self._exactly(request, locked), _FOR_EXACT_BUILDS)
             except NotAsAskedError as error:
+                self._check_cached(locked)
                 unknown = {entry.channel for entry in locked.conda} - Channels(
                     request, self.program
                 ).names
@@ -132,7 +133,17 @@ class CondaInstaller:
         ):
             conda_history.begin(empty)
             words = [*self._exactly(request, some), "--no-deps", "--download-only"]
-            self._run("install", empty, words, _FROM_THE_SAME_LISTS)
+            try:
+                self._run("install", empty, words, _FROM_THE_SAME_LISTS)
+            except NotAsAskedError:
+                self._check_cached(some)
+                raise
+
+    def _check_cached(self, wanted: Resolution) -> None:
+        """Only after a failure, since a channel in a folder needs no cache."""
+        caches = self.program.package_caches if offline.is_on() else []
+        if caches and (missing := conda_records.not_cached(wanted.conda, caches)):
+            raise offline.NotCachedError("conda's cache", missing)
 
     def install(self, prefix: Path, request: PackageRequest, wanted: Resolution) -> None:
         """From the lists that conda has just read, which have the hashes that were checked."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cudaenv.environments.conda_calls import Conda
+from cudaenv.environments.indexes import without_credentials
 from cudaenv.installers.request import PackageRequest
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import CondaEntry
@@ -27,6 +28,12 @@ def name_of(channel: str) -> str:
         return "defaults"
     found = _NAME_AT_END.search(path)
     return re.sub(r"^\W|[^\w./-]", "_", found[0] if found else "_", flags=re.ASCII)
+
+
+def for_others(address: str) -> str:
+    """A public channel by its name, whichever mirror it came from. Any other with no secret."""
+    name = name_of(address)
+    return name if name in _PUBLIC else masking.masked(without_credentials(address))
 
 
 def named_by(requirement: Requirement) -> str:

@@ -27,6 +27,12 @@ def named_by_hand(prefix: Path) -> set[str]:
     return {name for specs in lists for name in _NAME_IN_SPEC.findall(specs)}
 
 
+def was_begun_by_sync(prefix: Path) -> bool:
+    """Whether the first packages came by a call of ours."""
+    entries = files.text_of(prefix / NAME).split("==> ")
+    return _OURS.search(next((entry for entry in entries if "\n+" in entry), "")) is not None
+
+
 def restate_our_call(prefix: Path, specs: Sequence[str]) -> None:
     """conda would keep every exact build of that call through the user's later installs."""
     earlier, mark, last = files.text_of(prefix / NAME).rpartition("==> ")

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -67,6 +68,18 @@ def _places(record: Record, caches: Sequence[Path]) -> Iterator[Path]:
     inner = glob.escape(f"{path}/{record.get('subdir') or record.get('platform')}/{stem}")
     for cache in caches:
         yield from (*cache.glob(f"http*/*{inner}"), *cache.glob(f"file{inner}"), cache / stem)
+
+
+def not_cached(entries: Sequence[CondaEntry], caches: Sequence[Path]) -> list[CondaEntry]:
+    names = {name for cache in caches for name in files.names_in(cache)}
+    for top in (
+        folder for cache in caches for folder in cache.glob("http*") if "-" not in folder.name
+    ):
+        for folder, inner, _ in os.walk(top):
+            if re.search(r"/(noarch|linux-\w+)$", folder):
+                names.update(inner)
+                inner.clear()
+    return [e for e in entries if f"{e.name}-{e.version}-{e.build}" not in names]
 
 
 class InChannel(NamedTuple):

@@ -3,17 +3,26 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from cudaenv.errors import CudaenvError
 from cudaenv.system import files
+
+_NAME = "conda-meta/state"
+
+
+def names_in(prefix: Path) -> list[str]:
+    with suppress(ValueError, TypeError, KeyError):
+        return sorted(json.loads(files.text_of(prefix / _NAME))["env_vars"])
+    return []
 
 
 def add(variables: Mapping[str, str], prefix: Path) -> None:
     """Where `conda env config vars set` keeps them. micromamba has that command only from 2.5."""
     if not variables:
         return
-    path = prefix / "conda-meta/state"
+    path = prefix / _NAME
     try:
         state = json.loads(files.read_bytes(path) or b"{}") if os.path.lexists(path) else {}
         state["env_vars"] = state.get("env_vars", {}) | dict(variables)

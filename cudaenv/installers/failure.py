@@ -60,6 +60,7 @@ class Failure:
     yanked: tuple[str, ...] = ()  # their makers have withdrawn the releases that would do
     invalid: tuple[str, ...] = ()  # their metadata cannot be parsed
     undated: tuple[str, ...] = ()
+    uncached: tuple[str, ...] = ()  # uv, which is offline, would have to download them
     wanted: tuple[Requirement, ...] = ()  # what would mend it, or what other packages ask for
     unreachable: str = ""  # an address
     is_distrusted: bool = False  # the server's certificate

@@ -19,7 +19,7 @@ from cudaenv.names import normalised
 from cudaenv.projects.lock import places
 from cudaenv.projects.lock.resolution import DEFAULT_INDEX, Built, PipEntry
 from cudaenv.projects.requirement import Requirement
-from cudaenv.system import files
+from cudaenv.system import files, offline
 
 _FILE = re.compile(r"(.+?)-(\d[^-]*?(?:-\d+(?=\.[zt]))?)(?:-.*\.whl|\.zip|\.tgz|\.tar\.\w+)")
 _ABSENT = re.compile(r"No matching distribution found for ([\w.-]+)")
@@ -73,8 +73,12 @@ class Pip:
 
     def fetch(self, request: PackageRequest, wanted: Sequence[PipEntry]) -> None:
         if hashed := [entry for entry in wanted if entry.sha256]:
-            with running.private_folder() as folder, suppress(NotAsAskedError):
-                self._exactly(request, hashed, ["download", f"--dest={folder}"])
+            try:
+                with running.private_folder() as folder:
+                    self._exactly(request, hashed, ["download", f"--dest={folder}"])
+            except NotAsAskedError as error:
+                if offline.is_on() and error.failures[0].absent:
+                    raise
 
     def install(
         self, request: PackageRequest, wanted: Sequence[PipEntry], again: Collection[str]

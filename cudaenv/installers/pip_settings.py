@@ -40,6 +40,7 @@ class PipSettings(NamedTuple):
     variables: dict[str, str]
     only_for_pip: list[str]
     sources: str  # the folder for editable checkouts; empty for the usual one
+    has_cache_folder: bool = False
 
     def connection(self, url: str, trusted_hosts: Collection[str] = ()) -> Connection:
         given, address = self.variables, urlsplit(url)
@@ -83,6 +84,7 @@ def parse(listing: str) -> PipSettings:
         variables,
         sorted(filter(_ONLY_FOR_PIP.fullmatch, values)),
         next((os.path.expanduser(values[name]) for name in _SOURCES if name in values), ""),
+        "cache-dir" in values,
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from cudaenv.catalog import nvidia
-from cudaenv.environments import activation, index_lines, uv_settings
+from cudaenv.environments import activation, caches, index_lines, uv_settings
 from cudaenv.environments.base import Environment
 from cudaenv.environments.indexes import Index, IndexUse, expanded
 from cudaenv.errors import CudaenvError, InstallerError
@@ -28,7 +28,7 @@ from cudaenv.installers.index_access import IndexAccess
 from cudaenv.installers.pip_settings import PipSettings
 from cudaenv.installers.request import PackageRequest
 from cudaenv.store.sources.nvidia.mirror import Mirror
-from cudaenv.system import config, masking, process
+from cudaenv.system import config, masking, offline, process
 
 # With any of these, pip or uv would install or uninstall outside the environment.
 REDIRECTING = (
@@ -104,7 +104,8 @@ class PipTools:
     def check_access(self, request: PackageRequest, names: Iterable[str]) -> None:
         """With only one index, the installer itself fails."""
         indexes, lines = self.with_users(request.indexes), request.other_lines
-        if "--no-index" in (*lines, *self.settings.options) or all(i.is_main for i in indexes):
+        asks_none = offline.is_on() or "--no-index" in (*lines, *self.settings.options)
+        if asks_none or all(i.is_main for i in indexes):
             return
         self.access.trusted_hosts.update(index_lines.trusted_hosts(lines))
         wanted = set(names) - {""}
@@ -132,7 +133,12 @@ class PipTools:
         """`files` has the lines for each option such as `-r`."""
         with running.private_folder() as folder:
             command = [str(self.environment.python), "-m", "pip", *words, *_written(files, folder)]
-            return self._run(f"pip {words[0]}", command, self._away_from_torch_index())
+            variables = self._away_from_torch_index()
+            if not self.settings.has_cache_folder and (cache := caches.pip_in_scratch()):
+                variables[caches.PIP_VARIABLE] = str(cache)
+            if offline.is_on():  # pip reads its cache only after it has asked the index
+                variables["PIP_NO_INDEX"] = "1"
+            return self._run(f"pip {words[0]}", command, variables)
 
     def _away_from_torch_index(self) -> dict[str, str]:
         """pip reads the user's settings itself. These variables win over them."""

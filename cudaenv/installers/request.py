@@ -84,6 +84,7 @@ class PackageRequest:
     day: date | None = None  # no later upload is taken
     is_day_given: bool = False
     any_day: frozenset[str] = frozenset()  # the packages for which the day does not hold
+    upgraded: frozenset[str] = frozenset()  # those of them that --upgrade has set free
     undated: frozenset[str] = frozenset()  # their index gives no upload times
     has_upload_times: bool = True  # False where the main index gives none
     kept: Resolution | None = None  # its versions stay where they still fit

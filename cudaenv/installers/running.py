@@ -26,6 +26,7 @@ _WRONG_HASH = re.compile(
 def run(label: str, command: list[str], folder: Path, variables: Mapping[str, str]) -> str:
     """Returns what it printed. Only an `InstallerError` may be answered with a repair."""
     seconds = conda_calls.time_limit(conda_calls.INSTALL_SECONDS)
+    variables = conda_calls.for_installer(variables)
     outcome = process.run_installer(
         command, seconds, undo_seconds=_ROLLBACK_SECONDS, variables=variables, folder=folder
     )

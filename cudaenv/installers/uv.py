@@ -103,6 +103,22 @@ class Uv:
 
     def fetch(self, request: PackageRequest, wanted: Sequence[PipEntry]) -> None:
         """Nothing is built, since a build must see the finished environment."""
+        try:
+            self._fetch(request, wanted)
+        except NotAsAskedError as error:
+            if not error.failures[0].uncached:
+                raise
+            # uv names only the first.
+            missing = [f"{e.name}=={e.version}" for e in wanted if not self._is_cached(request, e)]
+            raise NotAsAskedError(replace(error.failures[0], uncached=tuple(missing))) from None
+
+    def _is_cached(self, request: PackageRequest, entry: PipEntry) -> bool:
+        with suppress(NotAsAskedError):
+            self._fetch(request, [entry])
+            return True
+        return False
+
+    def _fetch(self, request: PackageRequest, wanted: Sequence[PipEntry]) -> None:
         hashed = [entry for entry in wanted if entry.sha256]
         if wheels := [entry for entry in hashed if entry.built is Built.ALREADY]:
             with running.private_folder() as folder:
@@ -110,9 +126,13 @@ class Uv:
                     request, wheels, ["--no-deps", f"--target={folder}", "--link-mode=symlink"]
                 )
         for entry in (entry for entry in hashed if entry.built is not Built.ALREADY):
-            with running.private_folder() as folder, suppress(NotAsAskedError):
-                # uv checks an archive's hash before it reads what the package requires.
-                self._install(request, [entry], ["--dry-run", f"--target={folder}"])
+            try:
+                with running.private_folder() as folder:
+                    # uv checks an archive's hash before it reads what the package requires.
+                    self._install(request, [entry], ["--dry-run", f"--target={folder}"])
+            except NotAsAskedError as error:
+                if entry.name in error.failures[0].uncached:
+                    raise
 
     def install(
         self, request: PackageRequest, wanted: Sequence[PipEntry], again: Collection[str]

@@ -21,6 +21,11 @@ _WRONG_PYTHON = re.compile(
 _ABSENT = re.compile(
     rf"({_NAME}) was not found in the|there is no version of ({_NAME})(?:\[\S*\])?=="
 )
+_UNCACHED = re.compile(
+    rf"({_NAME})(?:\[\S*\])?(?:[<>=!~]\S*)? (?:was not found in the cache|needs? to be downloaded)"
+    rf"|Failed to download (?:and build )?`({_NAME})[^`]*`"
+    r"(?s:.*)Network connectivity is disabled"
+)
 _YANKED = re.compile(rf"({_NAME})(?:[<>=!~]\S*)? (?:was|were) yanked")
 _INVALID = re.compile(rf"({_NAME})(?:\[\S*\])?[<>=!~]\S* (?:has|have) invalid metadata")
 _DEPENDS = re.compile(
@@ -83,6 +88,7 @@ def read(output: str) -> Failure:
         invalid=tuple(_INVALID.findall(reason)),
         yanked=tuple(dict.fromkeys(_YANKED.findall(reason))),
         undated=tuple(name for name, rest in filtered if "published at" not in rest),
+        uncached=tuple(one or other for one, other in _UNCACHED.findall(reason)),
         wanted=tuple(_required(reason)),
         unreachable=address[1] if address else "",
         is_distrusted="invalid peer certificate" in reason,

@@ -14,7 +14,7 @@ from cudaenv.environments import activation, conda_calls
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError, InstallerError
 from cudaenv.installers import pip_tools, pylock, running, torch_index, uv_messages
-from cudaenv.system import config, files, tomlfile
+from cudaenv.system import config, files, offline, tomlfile
 from cudaenv.versions import Version
 
 _KEEPING_THE_VENV = ("check", "update")  # actions in the report of `uv sync`
@@ -29,7 +29,7 @@ class UvProject:
 
     def create(self, python: Version | None) -> None:
         asked = [f"--python={python}"] if python else []
-        self._run(["venv", "--no-clear", *asked, str(self.venv.prefix)])
+        self._run(["venv", "--allow-existing", *asked, str(self.venv.prefix)])
 
     def names(self) -> set[str]:
         """The packages that it installs, on any platform."""
@@ -99,6 +99,8 @@ class UvProject:
         try:
             return running.run(f"uv {words[0]}", command, self.folder, variables)
         except InstallerError as error:
+            if missing := uv_messages.read(error.output).uncached:
+                raise offline.NotCachedError("uv's cache", missing) from None
             advice = (
                 "Fix that, and run the command again. For a conda environment, add --prefix PATH."
             )

@@ -93,6 +93,12 @@ def in_other_folders(folder: Path) -> list[Candidate]:
     return found
 
 
+def serves_project_above(folder: Path) -> bool:
+    """Whether its name says that a package file in it makes no project of its own."""
+    is_aside = re.fullmatch(r"(?i)docs?|tests?|ci|binder", folder.name)
+    return bool(is_aside or _USUAL_FOLDER.fullmatch(folder.name))
+
+
 def _by_place_alone(folder: Path) -> list[Candidate]:
     """In env/ or requirements/, a file may have any name."""
     suffixes: tuple[str, ...] = ()

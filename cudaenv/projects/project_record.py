@@ -1,25 +1,25 @@
 """What an environment remembers of the project that it serves: its project.json."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote
 
+from cudaenv.environments import project_link
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError
-from cudaenv.system import files, records
+from cudaenv.system import records
 
-NAME = "project.json"
+NAME = project_link.NAME
 
 
 class ProjectRecord(NamedTuple):
     project: Path
     inputs: str = ""  # a digest of the project's files at the last update that was finished
     may_change: bool = True  # sync made the environment, or was allowed to change it
-    # Where the environment was then, which tells a copy. The first release did not record it.
+    # Where the environment was then, which tells a copy. An older record has none.
     place: Path | None = None
     settings: Mapping[str, str] | None = None  # what cudaenv.yml said at the last finished sync
     # Set while conda works: the packages that lacked files before it began.
@@ -33,6 +33,8 @@ class ProjectRecord(NamedTuple):
     checked: str = ""  # a digest of the code's imports and the packages, when these last passed
     warnings: tuple[Mapping[str, Any], ...] = ()  # what that check found
     set_aside: tuple[str, ...] = ()  # the packages whose pins a port has given up
+    is_made: bool = False  # by sync, and not taken over. An older record does not say
+    fingerprints: Mapping[str, int] = MappingProxyType({})  # see `ProjectLink`
 
 
 def read(environment: Environment) -> ProjectRecord | None:
@@ -40,13 +42,13 @@ def read(environment: Environment) -> ProjectRecord | None:
     record = records.read(path, project=str, inputs=str, may_change=bool)
     if record is None:
         return None
-    place, settings, incomplete = map(record.get, ("place", "settings", "incomplete_before"))
+    settings, incomplete = map(record.get, ("settings", "incomplete_before"))
     try:
         return ProjectRecord(
             Path(record["project"]),
             record["inputs"],
             record["may_change"],
-            None if place is None else Path(os.fsdecode(unquote_to_bytes(place))),
+            project_link.place_in(record),
             None if settings is None else dict(settings),
             None if incomplete is None else tuple(incomplete),
             tuple(record.get("pip_pending", ())),
@@ -57,23 +59,15 @@ def read(environment: Environment) -> ProjectRecord | None:
             str(record.get("checked", "")),
             tuple(map(dict, record.get("warnings", ()))),
             tuple(map(str, record.get("set_aside", ()))),
+            record.get("is_made", False),
+            dict(record.get("files", {})),
         )
     except (TypeError, ValueError, AttributeError):
         raise FormatError(f"{path} is damaged") from None
 
 
 def is_copy(environment: Environment, record: ProjectRecord) -> bool:
-    """Whether the record came along from another environment, by a copy, a clone or a move."""
-    if record.place:
-        return not environment.is_at(record.place)
-    # The first release's calls stand in conda's history, with the name or path of that time.
-    history = files.text_of(environment.prefix / "conda-meta/history")
-    commands = [f"{line} " for line in re.findall(r"(?m)^# cmd: .*", history)]
-    ours = [line for line in commands if re.search(r" --yes --(name|prefix) ", line)]
-    if not ours:
-        return any(" --clone" in line for line in commands)
-    targets = (f" --name {environment.prefix.name} ", f" --prefix {environment.prefix} ")
-    return not any(target in ours[-1] for target in targets)
+    return project_link.is_copy(environment, record.place)
 
 
 def write(environment: Environment, record: ProjectRecord) -> None:
@@ -95,5 +89,7 @@ def write(environment: Environment, record: ProjectRecord) -> None:
             "checked": record.checked,
             "warnings": record.warnings,
             "set_aside": record.set_aside,
+            "is_made": record.is_made,
+            "files": dict(record.fingerprints),
         },
     )

@@ -18,6 +18,7 @@ from cudaenv.sync.comparison import Comparison
 from cudaenv.sync.run import SyncRun
 from cudaenv.sync.state import Snapshot
 from cudaenv.sync.toolbox import Toolbox
+from cudaenv.system import offline
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Apply:
             changes = self._changes(now)
         self._agree(now, changes)
         # A new environment has nothing to lose, and its files were chosen a moment ago.
-        if follows_lock or now.installed.conda:
+        if follows_lock or now.installed.conda or offline.is_on():
             self._download(now, changes)
         return now.wanted
 
@@ -106,7 +107,7 @@ class Apply:
     def _download(self, now: Comparison, changes: Changes) -> None:
         """So that a wrong hash shows before any change. conda sees to that in a new environment."""
         request, wanted, there = now.request, now.wanted, now.installed
-        if there.conda and changes.conda:
+        if (there.conda or offline.is_on()) and changes.conda:
             self.box.conda.download(request, wanted, {change.name for change in changes.conda})
         names = {change.name for change in changes.pip}
         entries = [entry for entry in wanted.pip if entry.name in names]

@@ -1,9 +1,13 @@
 """What must change for an environment to match a resolution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from cudaenv.projects.project import Project
 from cudaenv.sync.planned_builds import PlannedBuild
+
+_MOST_UNNAMED = 8
 
 
 class Why(Enum):
@@ -41,6 +45,15 @@ class Change:
             for sign, text in versions
             if text is not None
         ]
+
+
+def summary(changes: Sequence[Change], project: Project) -> list[str]:
+    """Where many packages came only because others require them, they are counted."""
+    named = {"python", *(line.name for line in project.dependencies)}
+    others = [c for c in changes if c.old is None and c.why is Why.NEEDED and c.name not in named]
+    others = others if len(others) > _MOST_UNNAMED else []
+    lines = [line for change in changes if change not in others for line in change.lines]
+    return [*lines, f" + {len(others)} more that these need"] if others else lines
 
 
 @dataclass

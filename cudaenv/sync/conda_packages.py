@@ -19,11 +19,13 @@ from cudaenv.sync import (
     first_request,
     loop,
     outcome,
+    pip_part,
     planned_builds,
     project_environment,
     resolve,
     roll_back,
     takeover,
+    upgrade,
 )
 from cudaenv.sync.apply import Apply
 from cudaenv.sync.comparison import Comparison
@@ -113,6 +115,8 @@ class CondaPackages:
     ) -> tuple[Resolution, bool]:
         may_repair = not (self.run.options.locked or apply.needs_agreement)
         followed, resolver = self._follow(first, apply), Resolver(self.run.plan, apply.box)
+        if names := self.run.plan.given.upgrades:
+            first = upgrade.with_newest(names, first, resolver)
 
         def attempt(request: PackageRequest) -> Resolution:
             is_as_locked = followed and replace(request, settled=first.settled) == first
@@ -189,7 +193,7 @@ def _installed_commits(
     project: Project, there: Installed, is_unchanged: bool
 ) -> Iterator[PipEntry]:
     """A line that names a branch or a tag may have named another when it was installed."""
-    for line in first_request.pip_lines_of(project)[0]:
+    for line in pip_part.lines_of(project)[0]:
         if "git+" not in line.address or (addresses.revision_in(line.address) and not is_unchanged):
             continue
         for package in there.pip.values():

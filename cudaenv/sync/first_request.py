@@ -8,9 +8,6 @@ from datetime import date
 from pathlib import Path
 
 from cudaenv.catalog import cuda, packages, release_dates
-from cudaenv.doctor.checks.gpu import cards
-from cudaenv.environments import index_lines
-from cudaenv.installers import torch_index
 from cudaenv.installers.conda import CUDA_VARIABLE
 from cudaenv.installers.gpu_request import GpuRequest
 from cudaenv.installers.request import OLDEST_PYTHON_FOR_UV, Build, PackageRequest, missing_for_pip
@@ -24,7 +21,8 @@ from cudaenv.projects.project import Project
 from cudaenv.projects.requirement import Line, Requirement, added
 from cudaenv.projects.source_packages import SourcePackage
 from cudaenv.projects.syntax import addresses, pip_lines
-from cudaenv.sync.gpus import found_builds, moving, target
+from cudaenv.sync import pip_part
+from cudaenv.sync.gpus import found_builds, judging, moving
 from cudaenv.sync.plan import SyncPlan
 from cudaenv.sync.repairs import dates
 from cudaenv.system import files
@@ -41,39 +39,36 @@ def of(plan: SyncPlan, earlier: Resolution | None, is_new: bool) -> PackageReque
     request = _as_stated(plan.as_stated or plan, is_new)
     for move in plan.moves:
         request = moving.moved(request, move)
-    commits = _commits(plan.project, pip_lines_of(plan.project)[0], earlier)
-    return replace(request, commits=commits, kept=_still_fitting(earlier, request))
+    commits = _commits(plan.project, pip_part.lines_of(plan.project)[0], earlier)
+    kept = _still_fitting(earlier, request)
+    return dates.lifted(replace(request, commits=commits, kept=kept), kept.upgraded if kept else ())
 
 
 def gpu_request(plan: SyncPlan) -> GpuRequest:
-    project, machine, platform = plan.project, plan.target.host, plan.target.platform
+    project, of_machine = plan.project, judging.request_of(plan.target)
     settings = {str(kind): line for kind, line in project.setting_lines.items()}
     python = project_python.given(project, None)
     pythons = [*project.python_limits, *(r for r in project.conda if r.name == "python")]
     if python and not plan.options.python:
         pythons.append(Requirement(project.choices["python"], "python", f"=={python.version}.*"))
-    return GpuRequest(
-        cards(machine),
-        platform.driver,
-        platform.glibc,
-        machine.has_named_gpus,
-        plan.target.is_for_cpu,
-        plan.may_port,
-        found_builds.unjudged(project),
-        plan.declined.union(target.switched_off()),
-        tuple(pythons),
-        tuple(
+    return replace(
+        of_machine,
+        may_port=plan.may_port,
+        unjudged=found_builds.unjudged(project),
+        unavailable=of_machine.unavailable | plan.declined,
+        python_lines=tuple(pythons),
+        cuda_lines=tuple(
             Requirement(settings[str(kind)], str(kind), text)
             for kind, text in project.settings.wanted.items()
             if kind is not Kind.MPI
         ),
-        plan.python.version if plan.python and plan.options.python else None,
+        fixed_python=plan.python.version if plan.python and plan.options.python else None,
     )
 
 
 def _as_stated(plan: SyncPlan, is_new: bool) -> PackageRequest:
     project, python, day = plan.project, plan.python, plan.date.day
-    wanted, other_lines = pip_lines_of(project)
+    wanted, other_lines = pip_part.lines_of(project)
     builds = list(_builds(project, wanted))
     built = {build.requirement for build in builds}
     indexes = project.pip.all_indexes
@@ -91,7 +86,7 @@ def _as_stated(plan: SyncPlan, is_new: bool) -> PackageRequest:
         wants_gpu_builds=bool(plan.cuda.claims or plan.cuda.cuda)
         and not (_is_cpu_only(project) or plan.target.is_for_cpu),
         gpu=gpu_request(plan),
-        indexes=tuple(index for index in dict.fromkeys(indexes) if _is_usable(index.url)),
+        indexes=tuple(index for index in dict.fromkeys(indexes) if pip_part.is_usable(index.url)),
         python=python and python.version.series,
         pythons=tuple(_allowed_pythons(project)),
         may_change_python=is_new and python is not None and not plan.is_python_stated,
@@ -110,47 +105,10 @@ def _as_stated(plan: SyncPlan, is_new: bool) -> PackageRequest:
     return request.limited(project.inferred_limits)
 
 
-def skipped_lines(project: Project) -> list[Line]:
-    """Those that name PyTorch's index, if a setting says that it is not to be used."""
-    lines = (*project.pip.indexes, *project.pip.entries)
-    return [line for line in dict.fromkeys(lines) if not _is_usable(line.text)]
-
-
 def _is_chosen(pin: Requirement, project: Project) -> bool:
     """By another tool's lock, or as a build such as +cu113, whose index has wrong dates or none."""
     is_of_lock = project.lock is not None and pin.line.path == project.lock.path
     return pin.is_exact and (is_of_lock or bool(pin.build))
-
-
-def _is_usable(text: str) -> bool:
-    return not (torch_index.is_named_in(text) and torch_index.is_switched_off())
-
-
-def pip_lines_of(project: Project) -> tuple[list[Requirement], list[str]]:
-    """The requirements, and the other lines."""
-    pip = project.pip
-    wanted: list[Requirement] = []
-    others: list[str] = []
-    for line in (line for line in pip.entries if not line.index):
-        parts = index_lines.without_indexes([line.text])
-        try:
-            requirement = pip_lines.requirement_in(line)
-        except ValueError:
-            others += parts
-            continue
-        wanted += filter(None, [requirement])
-        others += (part for part in parts if _is_option(part) and not requirement)
-        others += (f"--trusted-host {name}" for name in index_lines.trusted_hosts(parts[1:]))
-    options = index_lines.without_indexes(pip.constraint_lines)
-    # What the packages in the project's folders require is installed before they are built.
-    wanted = [r for r in dict.fromkeys([*wanted, *pip.dependencies]) if _is_usable(r.address)]
-    return wanted, list(filter(_is_usable, [*others, *filter(_is_option, options)]))
-
-
-def _is_option(text: str) -> bool:
-    """Constraints files are read already, and hashes are always required."""
-    is_read = text.startswith(("-c", "--constraint")) and "://" not in text
-    return text.startswith("-") and not is_read and not re.match("-e|--editable|--require-h", text)
 
 
 def _builds(project: Project, wanted: list[Requirement]) -> Iterator[Build]:

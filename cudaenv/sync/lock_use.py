@@ -25,19 +25,20 @@ def decided(run: SyncRun, lock: ProjectLock) -> SyncRun:
         )
         raise CudaenvError(f"cudaenv.lock cannot serve this GPU: {faults[0]}", advice)
     if reasons and run.options.locked:
-        lines = [reason.text for reason in reasons if reason.part is reasons[0].part]
-        lines.append("To write a new lock, run the command without --locked.")
-        raise CudaenvError("cudaenv.lock no longer matches the project's files", "\n".join(lines))
+        raise outdated.error(reasons, "run the command without --locked")
     if not run.options.locked:
         reasons += (Reason(Part.PACKAGES, text) for text in faults or _other_moves(run, lock))
         reasons += _reasons_of_plain_sync(run, lock)
-    if not reasons:
+    upgrades = run.plan.given.upgrades
+    if not reasons and not upgrades:
         return replace(run, follows_binding=True, follows_packages=True)
-    run.console.report(f"cudaenv.lock will be written again: {reasons[0].text}")
-    parts = {reason.part for reason in reasons}
+    if reasons:
+        run.console.report(f"cudaenv.lock will be written again: {reasons[0].text}")
+    parts = {reason.part for reason in reasons} | ({Part.PACKAGES} if upgrades else set())
     # With other packages, the environment's own CUDA or the nvcc that fits may be another.
     is_moved = run.plan.moves or faults or (lock.packages and lock.packages.moved)
-    is_by_packages = lock.own or lock.build_only or not lock.components or is_moved
+    is_upgraded = any(found_builds.framework_of(name.lower()) for name in upgrades)
+    is_by_packages = lock.own or lock.build_only or not lock.components or is_moved or is_upgraded
     # An earlier format has no hashes, so a new lock takes a new solve, which keeps its versions.
     has_hashes = lock.format == project_lock.FORMAT
     return replace(

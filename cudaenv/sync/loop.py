@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from cudaenv.installers.failure import NotAsAskedError, Stage, Trouble
+from cudaenv.errors import CudaenvError
+from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.sync import failures
 from cudaenv.sync.repairs import registry
 from cudaenv.sync.repairs.base import Repaired
 from cudaenv.sync.resolve import IndexLookUp
 from cudaenv.sync.toolbox import Toolbox
+from cudaenv.system import offline
 
 _log = logging.getLogger(__name__)
 
@@ -22,6 +24,19 @@ MOST_SECONDS = 3600
 _UNDONE = "That does not work with the rest, so it is undone"
 
 _Result = TypeVar("_Result")
+
+
+def _stop_for_downloads(failure: Failure) -> None:
+    """A repair would take other versions, only because those happen to be in a cache."""
+    if failure.uncached:
+        raise offline.NotCachedError("uv's cache", failure.uncached)
+    if failure.stage is Stage.CONDA and failure.absent:
+        raise offline.NotCachedError("conda's cache", failure.absent)
+    if failure.stage is Stage.PIP and failure.absent:
+        raise CudaenvError(
+            f"--offline is given, and pip cannot install {failure.absent[0]} from its cache",
+            "Name a folder that has the files, with a line such as: --find-links wheels",
+        )
 
 
 def until_it_works(
@@ -38,6 +53,8 @@ def until_it_works(
             return attempt(request)
         except NotAsAskedError as error:
             found = error.failures
+        if offline.is_on():
+            _stop_for_downloads(found[0])
         tries += 1
         if tries == MOST_TRIES or time.monotonic() > deadline:
             raise failures.given_up(found[0], tries)

@@ -57,7 +57,8 @@ def to_conda(request: PackageRequest, resolution: Resolution) -> Iterator[Failur
     # pip's packages are those of the date, and must work with these.
     open_lines = [added(p.package, by_conda=True) for p in of_conda.values() if request.uses_pip]
     for limit in dates.limits_at(open_lines, request.day_of_unnamed):
-        if limit.name not in request.later and not ranges.allows(limit, versions[limit.name]):
+        is_free = limit.name in request.later or limit.name in request.upgraded
+        if not is_free and not ranges.allows(limit, versions[limit.name]):
             yield Failure(Stage.CONDA, Trouble.NEWER_THAN_DATE, "", (limit.name,), wanted=(limit,))
     for entry in resolution.conda if request.wants_gpu_builds else ():
         is_chosen = any(line.build for line in request.conda if line.name == entry.name)

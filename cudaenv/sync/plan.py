@@ -53,6 +53,9 @@ class PlanOptions(NamedTuple):
     locked: bool = False
     port: bool = False
     accepts_eula: bool = False
+    upgrades: Sequence[str] = ()
+    is_fresh: bool = False
+    is_offline: bool = False
 
     @property
     def words(self) -> list[str]:
@@ -64,8 +67,10 @@ class PlanOptions(NamedTuple):
         }
         pairs = [*given.items(), *(("--extra", name) for name in self.extras)]
         pairs += (("--entry", name) for name in self.entries)
+        pairs += (("--upgrade", name) for name in self.upgrades)
         words = [str(word) for pair in pairs if pair[1] for word in pair]
         flags = {"--no-infer": self.no_infer, "--port": self.port}
+        flags |= {"--fresh": self.is_fresh, "--offline": self.is_offline}
         return [*words, *(flag for flag, is_given in flags.items() if is_given)]
 
 

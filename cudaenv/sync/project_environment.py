@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from cudaenv.binding import commands, switch
-from cudaenv.environments import conda_meta, lookup, unfinished
+from cudaenv.environments import caches, conda_meta, lookup, unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.environments.conda import CondaEnvironment
 from cudaenv.environments.conda_calls import Conda
@@ -20,7 +20,7 @@ from cudaenv.projects.project import Project
 from cudaenv.projects.project_record import ProjectRecord
 from cudaenv.system import files
 from cudaenv.system.locks import locked
-from cudaenv.workflows import project_lookup
+from cudaenv.workflows import current_project, project_lookup
 from cudaenv.workflows.console import Console
 
 _log = logging.getLogger(__name__)
@@ -31,10 +31,10 @@ _WAIT_SECONDS = 7200  # for another sync's downloads
 def find(project: Project, prefix: Path | None, console: Console) -> Environment:
     """The project's environment, or the free place where it will be."""
     if prefix is None:
-        synced = project_lookup.last_synced([project.folder])
-        if synced and isinstance(synced[0], CondaEnvironment):
-            _log.debug("%s was last synced for this project", synced[0].prefix)
-            return synced[0]
+        synced = current_project.last_synced(project.folder)
+        if isinstance(synced, CondaEnvironment):
+            _log.debug("%s was last synced for this project", synced.prefix)
+            return synced
         prefix = _by_name(project, console)
         if CondaEnvironment.recognises(prefix):
             return CondaEnvironment(prefix)
@@ -54,16 +54,20 @@ def find(project: Project, prefix: Path | None, console: Console) -> Environment
 
 def _by_name(project: Project, console: Console) -> Path:
     """Where another project has the name, a part of this folder's digest is added to it."""
-    name = _name(project)
+    name = name_of(project)
     prefix = _place_of_name(name)
     if owner := project_lookup.other_owner(CondaEnvironment(prefix), project.folder):
-        own = f"{name}-{hashlib.sha256(os.fsencode(project.folder)).hexdigest()[:6]}"
+        own = unique_name(project)
         console.report(f"{name} is the environment of {owner}, so this project's is called {own}")
         return _place_of_name(own)
     return prefix
 
 
-def _name(project: Project) -> str:
+def unique_name(project: Project) -> str:
+    return f"{name_of(project)}-{hashlib.sha256(os.fsencode(project.folder)).hexdigest()[:6]}"
+
+
+def name_of(project: Project) -> str:
     """Never a path: a project's files do not say where to write."""
     name = project.name if project.name not in ("", "null", "base", "root") else project.folder.name
     name = re.sub(r"[^\w.+-]", "-", name).lstrip(".-")
@@ -74,6 +78,8 @@ def _place_of_name(name: str) -> Path:
     """By conda's rule: the first folder that has the name, or else the first that is writable."""
     if named := lookup.named(name):
         return named.prefix
+    if in_scratch := caches.folder_for_environments():
+        return in_scratch / name
     folders = Conda.find().envs_folders()
     for folder in folders:
         if os.path.isdir(folder / name):
@@ -119,7 +125,7 @@ def open_for_changes(
     with ExitStack() as stack:
         if not environment.recognises(environment.prefix):
             stack.enter_context(_created(project, environment))
-        stack.enter_context(_one_sync_at_a_time(environment, console))
+        stack.enter_context(one_sync_at_a_time(environment, console))
         check_not_anothers(project, environment)  # it may have become that while we waited
         if not is_own(project, environment):
             stack.enter_context(_given_back_on_failure(environment))
@@ -142,7 +148,7 @@ def _given_back_on_failure(environment: Environment) -> Iterator[None]:
 
 
 @contextmanager
-def _one_sync_at_a_time(environment: Environment, console: Console) -> Iterator[None]:
+def one_sync_at_a_time(environment: Environment, console: Console) -> Iterator[None]:
     """conda does not keep two of its runs out of one environment, so we do."""
 
     def say_so() -> None:
@@ -168,7 +174,7 @@ def _created(project: Project, environment: Environment) -> Iterator[None]:
         if not existed and prefix.parent not in program.envs_folders() and program.is_libmamba:
             program.create_empty(prefix)
         prefix.mkdir(parents=True, exist_ok=True)
-        project_lookup.claim(environment, ProjectRecord(project.folder, is_new=True))
+        project_lookup.claim(environment, ProjectRecord(project.folder, is_new=True, is_made=True))
         check_not_anothers(project, environment)
         conda_history.begin(prefix)
         yield

@@ -57,7 +57,7 @@ class Resolver:
         _object(request, objections.to_conda(request, resolution))
         _object(request, gpu_objections.to_builds(request, resolution))
         if python is None or not request.uses_pip:
-            return _with_moves(resolution, request)
+            return _with_reasons(resolution, request)
         tools = self.box.in_bare_python(request, resolution)
         request = replace(request, python=python.series)
         _object(
@@ -75,7 +75,7 @@ class Resolver:
         resolution = replace(resolution, pip=tuple(found[name] for name in sorted(found)))
         _object(request, gpu_objections.to_builds(request, resolution))
         _object(request, objections.to_pip(request, resolution, solution.undated))
-        return _with_moves(resolution, request)
+        return _with_reasons(resolution, request)
 
     def _repairs(self, request: PackageRequest) -> Iterator[InferredEntry]:
         for each in request.for_imports:
@@ -176,15 +176,27 @@ def _object(request: PackageRequest, failures: Iterable[Failure]) -> None:
         raise NotAsAskedError(*new)
 
 
-def _with_moves(resolution: Resolution, request: PackageRequest) -> Resolution:
-    """With the releases that were really taken."""
+def _with_reasons(resolution: Resolution, request: PackageRequest) -> Resolution:
+    """What was moved or upgraded, with the releases that were really taken."""
     versions, cards = resolution.versions, request.gpu.cards.items()
     versions.pop("python", None)
     taken = (entry._replace(new=versions.get(entry.package, entry.new)) for entry in request.moved)
     moved = tuple(e for e in taken if e.old != e.new or found_builds.framework_of(e.package))
     # The driver's name for a card may be one that --gpu does not know.
     names = (name if gpus.capability_of(name) == key else str(key) for key, name in cards)
-    return replace(resolution, moved=moved, gpus=tuple(names) if moved else ())
+    return replace(
+        resolution,
+        moved=moved,
+        gpus=tuple(names) if moved else (),
+        upgraded=_upgraded(resolution, request),
+    )
+
+
+def _upgraded(resolution: Resolution, request: PackageRequest) -> tuple[str, ...]:
+    """Not those that were set free and have stayed."""
+    had, earlier = (request.kept.versions, request.kept.upgraded) if request.kept else ({}, ())
+    free = ((name, new) for name, new in resolution.versions.items() if name in request.upgraded)
+    return tuple(sorted(name for name, new in free if name in earlier or had.get(name) != new))
 
 
 def _as_kept(entry: PipEntry, request: PackageRequest) -> PipEntry:

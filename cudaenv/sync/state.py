@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from cudaenv.binding import switch
-from cudaenv.environments import conda_meta, unfinished
+from cudaenv.environments import conda_meta, project_link, unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError, NewerFormatError
 from cudaenv.installers import installed
@@ -17,7 +17,7 @@ from cudaenv.projects.project import Project
 from cudaenv.projects.project_record import ProjectRecord
 from cudaenv.system import records
 from cudaenv.versions import Version
-from cudaenv.workflows import project_lookup
+from cudaenv.workflows import current_project, project_lookup
 
 _NAME = "packages.json"
 
@@ -161,6 +161,19 @@ class State:
 
     def mark_finished(self) -> None:
         self._update(settings=settings_of(self.project))
+
+    def note_files(self) -> None:
+        """So that `run` can tell that they have changed. One that appears may be read next time."""
+        folder = self.project.folder
+        names = [os.path.relpath(path, folder) for path in self.project.stated.files]
+        names += (
+            name for name in current_project.PACKAGE_FILES if not os.path.exists(folder / name)
+        )
+        now = {
+            n: project_link.fingerprint_of(folder / n) for n in (*names, *current_project.OWN_FILES)
+        }
+        if now != self.record.fingerprints:
+            self._update(fingerprints=now)
 
     def mark_tested(self, checked: str, warnings: Iterable[Mapping[str, Any]]) -> None:
         self._update(is_tested=True, checked=checked, warnings=tuple(warnings))

@@ -17,9 +17,12 @@ from cudaenv.model import Binding
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.project import Project
 from cudaenv.sync import (
+    changes,
+    fresh,
     lock_use,
     locked_binding,
     project_environment,
+    upgrade,
     venv_packages,
     verify,
     write_lock,
@@ -34,6 +37,7 @@ from cudaenv.sync.state import State
 from cudaenv.sync.venv_packages import VenvPackages
 from cudaenv.sync.verify import Verdict, Verifier
 from cudaenv.versions import Version
+from cudaenv.workflows import current_project
 from cudaenv.workflows.console import Console, Note
 
 _log = logging.getLogger(__name__)
@@ -70,6 +74,8 @@ def sync(
     plan: SyncPlan, options: SyncOptions, console: Console, tell: Callable[[SyncPlan], None]
 ) -> SyncResult:
     """`tell` gets the plan once the environment has had its say in it."""
+    if synced := current_project.last_synced(plan.project.folder):
+        fresh.undo_interrupted(synced, console)
     try:
         return _in_own_environment(plan, options, console, tell)
     except PinnedError as error:
@@ -86,6 +92,8 @@ def _in_own_environment(
     if plan.gpu_obstacle:
         raise plan.gpu_obstacle
     run = _begin(plan, options, console, tell)
+    if plan.given.is_fresh and run.environment.recognises(run.environment.prefix):
+        return _from_nothing(run)
     try:
         return _sync(run)
     except project_environment.OtherProjectError:
@@ -93,7 +101,20 @@ def _in_own_environment(
         return _sync(_begin(plan, options, console, lambda plan: None))
 
 
-def _sync(run: SyncRun) -> SyncResult:
+def _from_nothing(run: SyncRun) -> SyncResult:
+    project_environment.check_not_anothers(run.project, run.environment)
+    fresh.agree(run)
+    with project_environment.one_sync_at_a_time(run.environment, run.console), fresh.emptied(run):
+        result = _sync(run, is_open=True)
+        if not result.verdict.has_failed:
+            fresh.keep_new(run.environment)
+    if result.verdict.has_failed:
+        packages = result.packages._replace(changes=[], undone=result.verdict)
+        return result._replace(packages=packages, binding=switch.previous_binding(run.environment))
+    return result
+
+
+def _sync(run: SyncRun, is_open: bool = False) -> SyncResult:
     project, environment = run.project, run.environment
     project_environment.check_not_anothers(project, environment)
     exists = environment.recognises(environment.prefix)
@@ -112,9 +133,10 @@ def _sync(run: SyncRun) -> SyncResult:
 
         @cache
         def open_environment() -> None:
-            held.enter_context(
-                project_environment.open_for_changes(project, environment, run.console)
-            )
+            if not is_open:
+                held.enter_context(
+                    project_environment.open_for_changes(project, environment, run.console)
+                )
 
         if run.locked_binding:
             locked_binding.install_locked_components(
@@ -130,7 +152,7 @@ def _sync(run: SyncRun) -> SyncResult:
         if outcome.undone:
             verdict, binding = outcome.undone, switch.previous_binding(environment)
             return SyncResult(run.plan, environment, outcome, binding, verdict, [])
-        if lines := [line for change in outcome.changes for line in change.lines]:
+        if lines := changes.summary(outcome.changes, project):
             run.console.report("\n".join(lines))
         binding, verdict = verifier.binding, verifier.verdict()
         notes = [*verifier.notes, *_notes(run, outcome, binding)]
@@ -139,6 +161,7 @@ def _sync(run: SyncRun) -> SyncResult:
             return SyncResult(run.plan, environment, outcome, binding, verdict, notes, updated)
         lock_written = write_lock.after_sync(run, outcome, binding)
         run.state.mark_finished()
+        run.state.note_files()
         _mark_tested(verifier, verdict)
     return SyncResult(
         run.plan, environment, outcome, binding, verdict, notes, updated, lock_written
@@ -183,10 +206,14 @@ def _begin(
     # uv.lock cannot be set aside in a venv that uv keeps.
     is_moved = any(move.cause for move in plan.moves)
     venv = (
-        None if options.prefix or has_packages or is_moved else venv_packages.venv_of(plan.project)
+        None
+        if options.prefix or has_packages or is_moved
+        else venv_packages.venv_of(plan.project, plan.given.is_fresh)
     )
     environment = venv or project_environment.find(plan.project, options.prefix, console)
-    if not has_packages and not State(plan.project, environment).record.is_new:
+    fresh.undo_interrupted(environment, console)
+    is_new = plan.given.is_fresh or State(plan.project, environment).record.is_new
+    if not has_packages and not is_new:
         plan = plan.keeping_python(python_in(environment), "the environment has it")
     tell(plan)
     run = SyncRun(plan, options, environment, console, lock)
@@ -227,14 +254,17 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
     _log.debug("no package has changed since the last sync")
     verifier.resolution = outcome.resolution
     verdict = verify.earlier_verdict(run, verifier.digest)
+    may_change = _may_change(run.environment)
     if verdict is None:
-        may_change = _may_change(run.environment)
         if may_change and _may_repair(run) and verifier.has_new_faults(may_write=False):
             return None
         verdict = verifier.verdict(may_write=False)
         if may_change and not verdict.has_failed:  # any other is tested each time
             with suppress(CudaenvError, OSError):
                 _mark_tested(verifier, verdict)
+    if may_change:
+        with suppress(CudaenvError, OSError):
+            run.state.note_files()
     binding = switch.previous_binding(run.environment)
     return SyncResult(run.plan, run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
 
@@ -259,6 +289,7 @@ def _notes_on_kept(outcome: Outcome) -> list[Note]:
 
 def _notes(run: SyncRun, outcome: Outcome, binding: Binding | None) -> list[Note]:
     notes, lock = _notes_on_kept(outcome), run.locked_binding
+    notes += upgrade.notes(run.plan.given.upgrades, outcome, run.project)
     notes += locked_binding.notes_on_other_sources(lock, binding) if lock else ()
     if run.options.locked and (others := outcome.others):
         listed = ", ".join(first_of(others, _SHOWN_PACKAGES))

@@ -12,27 +12,33 @@ from cudaenv.installers.installed import Installed
 from cudaenv.installers.uv_project import UvProject
 from cudaenv.projects.project import Project
 from cudaenv.projects.project_record import ProjectRecord
-from cudaenv.sync import bind_cuda, half_installed, outcome, resolve, takeover
+from cudaenv.sync import bind_cuda, half_installed, outcome, project_environment, resolve, takeover
 from cudaenv.sync.changes import Change, Why
 from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.run import SyncRun
 from cudaenv.sync.state import Applied
 from cudaenv.sync.verify import Verifier
+from cudaenv.system import config
 from cudaenv.versions import Version
-from cudaenv.workflows import project_lookup
+from cudaenv.workflows import current_project, project_lookup
 
 
-def venv_of(project: Project) -> VirtualEnvironment | None:
+def venv_of(project: Project, is_fresh: bool) -> VirtualEnvironment | None:
     """None if it is not such a project, or if it already has a conda environment."""
     file = project.file
     if file is None or not project.is_uv_project:
         return None
-    synced = project_lookup.last_synced([project.folder])
-    if synced and not isinstance(synced[0], VirtualEnvironment):
+    synced = current_project.last_synced(project.folder)
+    if synced and not isinstance(synced, VirtualEnvironment):
         return None
     venv = VirtualEnvironment(file.parent / ".venv")
+    if isinstance(synced, VirtualEnvironment):
+        venv = synced
+    elif not os.path.lexists(venv.prefix) and (scratch := config.load().scratch):
+        venv = VirtualEnvironment(scratch / "venvs" / project_environment.unique_name(project))
     # uv would delete a venv that does not work, and make a new one in its place.
-    if os.path.lexists(venv.prefix) and not (venv.recognises(venv.prefix) and venv.python.exists()):
+    works = venv.recognises(venv.prefix) and venv.python.exists()
+    if os.path.lexists(venv.prefix) and not works and not (is_fresh and synced):
         raise CudaenvError(
             f"{venv.prefix} exists, and is not a venv whose Python works",
             "Move it away or delete it, and run the command again.",
@@ -85,11 +91,13 @@ class VenvPackages:
                 Change(n, *pair, Why.OTHER_RELEASE) for n, pair in planned if pair[0] is not None
             )
             takeover.agree(run, list(map(str, listed)))
-        elif not self.venv.recognises(self.venv.prefix):
+        elif not self.venv.python.exists():
             python = run.plan.python
             with run.console.working(f"Making {self.venv.prefix} with uv"):
                 uv.create(python.version if python and python.is_explicit else None)
-            project_lookup.write_record(self.venv, ProjectRecord(run.project.folder, is_new=True))
+            project_lookup.write_record(
+                self.venv, ProjectRecord(run.project.folder, is_new=True, is_made=True)
+            )
         open_environment()
         was_whole = not (state.is_unfinished or state.record.is_new)
         binding, before = switch.previous_binding(self.venv), installed.read(self.venv.prefix)
@@ -156,7 +164,7 @@ class VenvPackages:
 
     def _check_fits(self) -> None:
         plan, venv = self.run.plan, self.venv
-        python, has = plan.python, python_of(venv)
+        python, has = plan.python, python_of(venv) if venv.python.exists() else None
         if (
             python
             and python.is_explicit

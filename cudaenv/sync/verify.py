@@ -19,7 +19,7 @@ from cudaenv.projects.code.every_use import EveryUse
 from cudaenv.projects.code.tree import Tree
 from cudaenv.projects.lock.resolution import MovedEntry, Resolution
 from cudaenv.sync import bind_cuda
-from cudaenv.sync.gpus import check, found_builds
+from cudaenv.sync.gpus import check, found_builds, judging
 from cudaenv.sync.gpus.edits import Edits, merged
 from cudaenv.sync.imports import faults, problems
 from cudaenv.sync.imports.causes import Causes, binding_lines
@@ -110,7 +110,7 @@ class _Examination:
         run, unjudged = self.run, found_builds.unjudged(self.run.project)
         misfits = check.misfits(run.environment, facts, unjudged)
         is_broken = misfits or any(result.is_failure for result in verdict.imports)
-        if is_broken or not run.plan.target.is_here or not verdict.imports:
+        if is_broken or not judging.is_here(run.plan.target) or not verdict.imports:
             return verdict._replace(misfits=misfits)
         with run.console.working("Running one operation on the GPU"):
             return verdict._replace(
@@ -188,9 +188,9 @@ class Verifier:
         return digest_of(
             [
                 _digest(self.run),
-                str(target.platform),
+                str(judging.platform_of(target)),
                 target.host.has_named_gpus,
-                target.is_here,
+                judging.is_here(target),
                 lines,
             ]
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudaenv.binding import binding_lock, relocation, switch
-from cudaenv.environments import lookup
+from cudaenv.environments import lookup, project_link
 from cudaenv.environments.base import Environment
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError, FormatError, UsageError
@@ -26,7 +26,7 @@ from cudaenv.sync.run import SyncOptions, SyncRun
 from cudaenv.sync.toolbox import Toolbox
 from cudaenv.system import files
 from cudaenv.system.console import Console
-from cudaenv.workflows import project_lookup
+from cudaenv.workflows import current_project, project_lookup
 
 
 def after_sync(run: SyncRun, outcome: Outcome, binding: Binding | None) -> bool:
@@ -68,18 +68,22 @@ def from_environment(folder: Path, name: str | None, console: Console) -> tuple[
     relocation.check_not_moved(environment)
     lock = project_lock.from_binding(binding, packages)
     changed = files.write(folder / project_lock.NAME, project_lock.dumps(lock))
-    if project_lookup.record_of(environment) is None:
-        with suppress(CudaenvError):  # a read-only or frozen environment can be locked too
-            switch.check_not_frozen(environment)
+    record = project_lookup.record_of(environment)
+    with suppress(CudaenvError):  # a read-only or frozen environment can be locked too
+        switch.check_not_frozen(environment)
+        if record is None:
             project_lookup.write_record(environment, ProjectRecord(folder, may_change=False))
+        elif changed and record.project == folder and record.fingerprints:
+            now = {project_lock.NAME: project_link.fingerprint_of(folder / project_lock.NAME)}
+            record = record._replace(fingerprints={**record.fingerprints, **now})
+            project_lookup.write_record(environment, record)
     return environment, changed
 
 
 def _meant(folder: Path, name: str | None) -> Environment:
-    if name or lookup.active():
-        return lookup.locate(name or None)
-    found = project_lookup.last_synced([folder])
-    if own := found[0] if found else project_lookup.named_in(folder):
+    if own := lookup.locate(name) if name else lookup.active():
+        return own
+    if own := current_project.last_synced(folder) or project_lookup.named_in(folder):
         return own
     raise UsageError(
         f"{folder} has no environment yet, and none is active",

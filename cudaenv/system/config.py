@@ -15,8 +15,18 @@ FORMAT = 1
 MIRROR_VARIABLE = "CUDAENV_NVIDIA_MIRROR"
 TORCH_MIRROR_VARIABLE = "CUDAENV_TORCH_MIRROR"
 LICENCE_VARIABLE = "CUDAENV_ACCEPT_EULA"
+SCRATCH_VARIABLE = "CUDAENV_SCRATCH"
 UNREACHABLE = "none"  # in place of a mirror's URL
-_KEYS = ("search", "stores", "channel", "nvidia-mirror", "torch-mirror", "accept-eula", "format")
+_KEYS = (
+    "search",
+    "stores",
+    "channel",
+    "nvidia-mirror",
+    "torch-mirror",
+    "accept-eula",
+    "scratch",
+    "format",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,17 @@ class Config:
     accepts_eula: bool = False
     # Empty, UNREACHABLE, or a URL with no slash at its end.
     torch_mirror: str = field(default="", repr=False)
+    scratch: Path | None = None  # cudaenv's own folder in the one that the setting names
+
+    @property
+    def downloads(self) -> Path:
+        """For files that are not yet in a store."""
+        return (self.scratch or folders.home()) / "downloads"
+
+    @property
+    def pythons(self) -> Path:
+        """For the bare Pythons with which `sync` chooses pip's packages."""
+        return (self.scratch or folders.home()) / "pythons"
 
 
 def _folders(node: yamlfile.Node | None) -> list[Path]:
@@ -91,6 +112,21 @@ def _accepts_eula(node: yamlfile.Node | None) -> bool:
     return bool(node and node.value and (node.text() == "1" or node.boolean()))
 
 
+def _scratch(node: yamlfile.Node | None) -> Path | None:
+    from_variable = os.environ.get(SCRATCH_VARIABLE, "").strip()
+    text = from_variable or (node.text().strip() if node else "")
+    path = os.path.expanduser(os.path.expandvars(text))
+    if not text or (os.path.isabs(path) and "$" not in path and not os.path.isfile(path)):
+        return Path(os.path.normpath(path), "cudaenv") if text else None
+    problem = (
+        "has a variable that is not set" if "$" in path else "is not the full path of a folder"
+    )
+    hint = "Give a path such as /scratch/$USER."
+    if node and not from_variable:
+        raise node.fail(f"scratch: {text} {problem}", hint)
+    raise UsageError(f"{SCRATCH_VARIABLE}={text} {problem}", hint)
+
+
 def load() -> Config:
     site, user = _read(folders.site_config()), _read(folders.user_config())
     site_stores = _folders(site.get("stores"))
@@ -105,4 +141,5 @@ def load() -> Config:
         nvidia_mirror=_mirror(user.get("nvidia-mirror") or site.get("nvidia-mirror")),
         accepts_eula=_accepts_eula(user.get("accept-eula") or site.get("accept-eula")),
         torch_mirror=_torch_mirror(user.get("torch-mirror") or site.get("torch-mirror")),
+        scratch=_scratch(user.get("scratch") or site.get("scratch")),
     )

@@ -1,20 +1,20 @@
-"""Reads that cannot hang, and writes that are whole or absent."""
+"""Reads that cannot hang, and writes that are whole or absent.
 
-import hashlib
+`run` imports this, so it stays light.
+"""
+
 import os
 import re
-import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 from cudaenv.errors import CudaenvError
 
 SCRATCH_PREFIX = ".cudaenv-scratch-"
-_SCRATCH_NAME = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{12}")
-_IMPORTED_WHEN_USED = ("difflib", "hashlib", "platformdirs", "yaml")
+_SCRATCH_NAME = re.escape(SCRATCH_PREFIX) + "[0-9a-f]{12}"
+_IMPORTED_WHEN_USED = ("difflib", "filelock", "hashlib", "platformdirs", "shutil", "yaml")
 
 
 def open_regular(path: str | Path) -> int:
@@ -48,6 +48,8 @@ def text_of(path: str | Path, limit: int = 1 << 26) -> str:
 
 
 def sha256_of(path: Path) -> str:
+    import hashlib
+
     digest = hashlib.sha256()
     with open(path, "rb") as file:
         while block := file.read(1 << 20):
@@ -69,7 +71,7 @@ def scratch_in(folder: Path) -> Path:
 
 
 def scratch_left_in(folder: Path) -> list[Path]:
-    return [folder / name for name in names_in(folder) if _SCRATCH_NAME.fullmatch(name)]
+    return [folder / name for name in names_in(folder) if re.fullmatch(_SCRATCH_NAME, name)]
 
 
 def is_folder(path: Path) -> bool:
@@ -179,6 +181,8 @@ def link(path: Path, target: str) -> bool:
 
 def delete(path: Path) -> None:
     """Removes a file, a link or a tree. Follows no link."""
+    import shutil
+
     if is_folder(path):
         shutil.rmtree(path)
     else:
@@ -225,7 +229,7 @@ def as_owner_of(path: Path) -> Iterator[None]:
         yield
         return
     for library in _IMPORTED_WHEN_USED:
-        import_module(library)
+        __import__(library)
     groups, group = os.getgroups(), os.getegid()
     try:
         os.setgroups([])

@@ -1,9 +1,7 @@
-"""Where cudaenv keeps its own state."""
+"""Where cudaenv keeps its own state. `run` imports this, so it stays light."""
 
 import os
 from pathlib import Path
-
-import platformdirs
 
 # Not root's home: hooks must work for every user who can read the environment.
 SYSTEM_HOME = Path("/opt/cudaenv")
@@ -19,22 +17,21 @@ def home() -> Path:
         return chosen
     if os.getuid() == 0:
         return SYSTEM_HOME
-    return platformdirs.user_data_path("cudaenv")
+    # As platformdirs has it, whose import would add half to the time of `run`.
+    data = os.environ.get("XDG_DATA_HOME", "").strip() or os.path.expanduser("~/.local/share")
+    return Path(data, "cudaenv")
 
 
-def downloads() -> Path:
-    """For files that are not yet in a store."""
-    return home() / "downloads"
-
-
-def pythons() -> Path:
-    """For the bare Pythons with which `sync` chooses pip's packages."""
-    return home() / "pythons"
+def environments() -> Path:
+    """For a record of each environment that this user has bound or synced."""
+    return home() / "environments"
 
 
 def user_config() -> Path:
     if chosen := chosen_home():
         return chosen / "config.yml"
+    import platformdirs
+
     return platformdirs.user_config_path("cudaenv") / "config.yml"
 
 

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from cudaenv.errors import BusyError, CudaenvError
 from cudaenv.system import files
 
@@ -21,6 +19,8 @@ LOCK_NAME = ".cudaenv-busy"
 def locked(
     folder: Path, seconds: float = 120, waiting: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # slow to import, and most commands only read
+
     files.make_folder(folder)
     path = folder / LOCK_NAME
     if os.path.lexists(path) and not stat.S_ISREG(path.lstat().st_mode):

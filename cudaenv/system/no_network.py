@@ -10,6 +10,7 @@ import os
 import socket
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 
 _SOCKET_CALLS = {"x86_64": 41, "aarch64": 198, "ppc64le": 326}
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
@@ -20,6 +21,19 @@ _SET_SECCOMP, _SET_NO_NEW_PRIVILEGES, _FILTER = 22, 38, 2
 
 class CannotCutError(Exception):
     """This kernel, or an emulator, has no seccomp."""
+
+
+def cutter_if_possible() -> Callable[[], None] | None:
+    """For a child that has also been told to use no network."""
+    if os.uname().machine not in _SOCKET_CALLS:
+        return None
+    cut = cutter()
+
+    def try_to_cut() -> None:
+        with suppress(CannotCutError):
+            cut()
+
+    return try_to_cut
 
 
 def cutter() -> Callable[[], None]:

@@ -17,7 +17,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from cudaenv.system import files, masking, templates
+from cudaenv.system import files, masking, offline, templates
 
 _log = logging.getLogger(__name__)
 
@@ -92,6 +92,8 @@ def run_installer(
     After the user's signal we wait for as long as that takes, and after the time limit for
     `undo_seconds`. With `show`, its output goes to our stderr.
     """
+    from cudaenv.system import no_network  # ctypes is slow to import
+
     started = _log_start(command, variables, folder)
     reading, writing = os.pipe()
     with (
@@ -110,6 +112,7 @@ def run_installer(
                 env=variables,
                 cwd=folder,
                 umask=umask,
+                preexec_fn=no_network.cutter_if_possible() if offline.is_on() else None,
             )
         except OSError as error:
             return _cannot_start(command, error)

@@ -1,11 +1,16 @@
-"""The small JSON files that only cudaenv writes."""
+"""The small JSON files that only cudaenv writes. `run` imports this, so it stays light."""
+
+from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 from cudaenv.errors import FormatError, NewerFormatError
 from cudaenv.system import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 FORMAT = 1
 

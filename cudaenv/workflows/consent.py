@@ -25,7 +25,7 @@ def ask_for_licence(offers: Sequence[Offer], console: Console) -> bool:
         action = f"Install {_by_source(others)}, and download {_labels(licensed)}"
     else:
         action = f"Download {'them' if offers[1:] else 'it'}"
-    return accepts(f"{state} {action}", console)
+    return accepts(f"{state} {action} ({_size(licensed)})", console)
 
 
 def accepts(download: str, console: Console) -> bool:
@@ -48,7 +48,8 @@ def with_option(command: str) -> str:
 
 def licence_advice(offers: Sequence[Offer]) -> str:
     comes = "come" if offers[1:] else "comes"
-    return f"{_labels(offers)} {comes} from NVIDIA. {OPTION} accepts its licence: {_links()}"
+    source = f"{_labels(offers)} {comes} from NVIDIA ({_size(offers)})"
+    return f"{source}. {OPTION} accepts its licence: {_links()}"
 
 
 def licence_error(offer: Offer) -> CudaenvError:
@@ -61,6 +62,13 @@ def licence_error_for(label: str, by_hand: str = "") -> CudaenvError:
         f"Read {_links()}\nTo accept it, add {OPTION}. --yes does not accept it.\n"
         f"{by_hand}".strip(),
     )
+
+
+def _size(offers: Sequence[Offer]) -> str:
+    total = sum(offer.size or 0 for offer in offers)
+    if not all(offer.size for offer in offers):
+        return "size unknown"
+    return f"about {total / 1e9:.1f} GB" if total >= 1e9 else f"about {total / 1e6:.0f} MB"
 
 
 def _links() -> str:

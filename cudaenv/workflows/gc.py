@@ -15,7 +15,7 @@ from cudaenv.environments.base import Environment
 from cudaenv.errors import BusyError, CudaenvError
 from cudaenv.installers import bare_python
 from cudaenv.store import changes, damage, removal_locks
-from cudaenv.system import config, files, folders, http
+from cudaenv.system import config, files, http
 from cudaenv.system.locks import locked
 from cudaenv.workflows import shell, usage
 from cudaenv.workflows.console import Console
@@ -106,7 +106,7 @@ class Sweep:
                 yield used.view, days
 
     def downloads(self) -> None:
-        folder = folders.downloads()
+        folder = config.load().downloads
         if not os.access(folder, os.W_OK):
             return
         try:
@@ -120,7 +120,7 @@ class Sweep:
 
     def pythons(self) -> None:
         """Those with which `sync` chooses packages. It gets one again when it needs it."""
-        folder = folders.pythons()
+        folder = config.load().pythons
         if not os.access(folder, os.W_OK):
             return
         with suppress(BusyError), locked(folder, seconds=0):

@@ -15,7 +15,7 @@ from cudaenv.model import Component, Kind, Request
 from cudaenv.store import sources
 from cudaenv.store.request import InstallRequest
 from cudaenv.store.sources.base import Downloadable, Listed, Offer, Source, UnavailableError
-from cudaenv.system import config
+from cudaenv.system import config, offline
 from cudaenv.versions import Version
 from cudaenv.workflows import consent
 from cudaenv.workflows.console import Console
@@ -167,8 +167,12 @@ def _from_first_source(
             return offer, with_network(offer.source)
         except UnavailableError as error:
             failure = error
+        except CudaenvError as error:
+            raise (
+                offline.NotCachedError("the store", [request.label]) if offline.is_on() else error
+            ) from None
     assert failure, "the last source takes every request"
-    raise failure
+    raise offline.NotCachedError("the store", [request.label]) if offline.is_on() else failure
 
 
 def available() -> list[tuple[Source, Listed]]:

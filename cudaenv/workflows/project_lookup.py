@@ -10,6 +10,7 @@ from cudaenv.environments.base import Environment
 from cudaenv.errors import CudaenvError, FormatError
 from cudaenv.projects import project_record
 from cudaenv.projects.project_record import ProjectRecord
+from cudaenv.workflows import current_project
 
 
 def record_in(environment: Environment) -> ProjectRecord | None:
@@ -38,13 +39,17 @@ def other_owner(environment: Environment, folder: Path) -> Path | None:
     record = record_of(environment)
     if record is None or os.path.realpath(record.project) == os.path.realpath(folder):
         return None
+    return None if is_gone(record.project) else record.project
+
+
+def is_gone(project: Path) -> bool:
     try:
-        record.project.stat()
+        project.stat()
     except (FileNotFoundError, NotADirectoryError):
-        return None
+        return True
     except OSError:
         pass  # in a home that only its user may open
-    return record.project
+    return False
 
 
 def claim(environment: Environment, record: ProjectRecord) -> None:
@@ -55,22 +60,6 @@ def claim(environment: Environment, record: ProjectRecord) -> None:
         if record_of(environment) is None:
             project_record.write(environment, record)
     registry.remember(environment)
-
-
-def last_synced(folders: list[Path]) -> tuple[Environment, Path] | None:
-    """The environment last synced for the first of these folders that has one."""
-    members: dict[Path, list[Environment]] = {}
-    for environment in registry.all_environments():
-        if record := record_of(environment):
-            members.setdefault(record.project, []).append(environment)
-    for folder in folders:
-        if folder in members:
-            return max(members[folder], key=_time_of_last_sync), folder
-    return None
-
-
-def _time_of_last_sync(environment: Environment) -> float:
-    return (environment.state / project_record.NAME).stat().st_mtime
 
 
 def copies_for(folder: Path) -> list[Environment]:
@@ -84,6 +73,19 @@ def copies_for(folder: Path) -> list[Environment]:
     ]
 
 
+def main_file_here() -> Path | None:
+    """The file that lists the packages of the project that the current folder is in."""
+    from cudaenv.projects import project
+
+    folder = current_project.folder()
+    synced = current_project.last_synced(folder)
+    if (record := synced and record_of(synced)) and record.file:
+        return folder / record.file
+    with suppress(CudaenvError):
+        return project.read(folder).file
+    return None
+
+
 def named_in(folder: Path) -> Environment | None:
     from cudaenv.projects import project
 
@@ -91,31 +93,3 @@ def named_in(folder: Path) -> Environment | None:
         named = lookup.named(project.read(folder).name)
         return None if named is None or other_owner(named, folder) else named
     return None
-
-
-def here() -> tuple[Environment, Path] | None:
-    """The environment of the project that the current folder is in."""
-    from cudaenv.projects.lock import project_lock
-
-    try:
-        folder = Path.cwd()
-    except OSError:
-        return None
-    folders = [folder, *folder.parents]
-    marks = (project_lock.NAME, "cudaenv.yml", "environment.yml", "environment.yaml")
-    top = next((f for f in folders if any(os.path.exists(f / mark) for mark in marks)), None)
-    found = last_synced(folders[: folders.index(top) + 1] if top else folders)
-    if not found and top and (environment := named_in(top)):
-        return environment, top
-    return found
-
-
-def meant(name: str | None) -> tuple[Environment | None, Path | None]:
-    """The named environment, else the active one, else that of the project here."""
-    if name is not None or lookup.active():
-        return lookup.locate(name), None
-    return here() or (lookup.in_project(), None)
-
-
-def required(name: str | None) -> Environment:
-    return meant(name)[0] or lookup.locate(None)

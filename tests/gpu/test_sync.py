@@ -8,7 +8,7 @@ from cudaenv.doctor.facts.gather import gather
 from cudaenv.doctor.findings import FindingId
 from cudaenv.environments import lookup
 from cudaenv.machine import host
-from cudaenv.sync.gpus import check
+from cudaenv.sync.gpus import check, judging
 from tests.support.projects import plan_of
 
 pytestmark = pytest.mark.gpu
@@ -17,7 +17,10 @@ pytestmark = pytest.mark.gpu
 def test_this_machines_card_is_the_target(tmp_path):
     files = {"requirements.txt": "torch==1.1.0"}
     stopped = plan_of(tmp_path, files)
-    assert stopped.target.is_here and host.capture().gpus[0].name in stopped.gpu_obstacle.message
+    assert (
+        judging.is_here(stopped.target)
+        and host.capture().gpus[0].name in stopped.gpu_obstacle.message
+    )
     assert plan_of(tmp_path, files, port=True).moves
 
 

@@ -6,9 +6,9 @@ import typer
 
 from cudaenv.cli import options, output, render
 from cudaenv.cli.options import flag
-from cudaenv.environments import lookup
 from cudaenv.environments.base import Environment
 from cudaenv.model import Request
+from cudaenv.workflows import current_project
 
 if TYPE_CHECKING:
     from cudaenv.workflows.bind import BindResult
@@ -27,6 +27,7 @@ def bind_command(
             "--gpu",
             metavar="NAME[,NAME]",
             help="The GPUs to build for, such as H100 or 8.6. Default: this machine's.",
+            autocompletion=options.complete_gpu,
         ),
     ] = None,
     install: options.Install = False,
@@ -64,7 +65,7 @@ def bind_command(
     from cudaenv.workflows import bind
     from cudaenv.workflows.install_components import InstallPolicy
 
-    environment = lookup.locate(env)
+    environment = current_project.required(env)
     wanted = options.wanted(cuda, cudnn, nccl, mpi, gcc)
     request = Request(
         wanted,
@@ -77,6 +78,9 @@ def bind_command(
     )
     policy = InstallPolicy(install or yes, dry_run)
     result = bind.bind(environment, request, policy, options.console(yes, accept_eula), force)
+    render.notes(result.notes)
+    if gpu and result.binding and not any(c.name == "CUDACXX" for c in result.binding.plan):
+        output.tell("warning", "--gpu has no effect, because this binding has no nvcc")
     if json:
         more = {
             "changed": result.changed,
@@ -88,9 +92,6 @@ def bind_command(
         output.document(head | render.binding_json(result.binding) | more)
     else:
         _describe(environment, result, dry_run)
-    render.notes(result.notes)
-    if gpu and result.binding and not any(c.name == "CUDACXX" for c in result.binding.plan):
-        output.tell("warning", "--gpu has no effect, because this binding has no nvcc")
 
 
 def _describe(environment: Environment, result: "BindResult", dry_run: bool) -> None:
@@ -139,9 +140,9 @@ def unbind_command(env: options.OptionalEnv = None, force: options.Force = False
       cudaenv unbind tf14
     """
     from cudaenv.binding import commands, exports, relocation, switch
-    from cudaenv.workflows import project_lookup, unbind
+    from cudaenv.workflows import unbind
 
-    environment = project_lookup.required(env)
+    environment = current_project.required(env)
     if not force:
         switch.check_not_frozen(environment)
     origin = relocation.moved_from(environment)

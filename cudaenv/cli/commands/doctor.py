@@ -23,7 +23,12 @@ def doctor_command(
         str | None, typer.Option(metavar="V", help="Check for a machine with this driver.")
     ] = None,
     gpu: Annotated[
-        str | None, typer.Option(metavar="CC", help="Check for this GPU: 8.6, or a name.")
+        str | None,
+        typer.Option(
+            metavar="CC",
+            help="Check for this GPU: 8.6, or a name.",
+            autocompletion=options.complete_gpu,
+        ),
     ] = None,
     hosts: Annotated[
         str | None, typer.Option(metavar="A,B", help="Examine these nodes over ssh.")
@@ -45,8 +50,8 @@ def doctor_command(
 ) -> None:
     """Find what is wrong with an environment, and show the fix.
 
-    With no environment named or active, it examines this machine and this shell.
-    With --gpu it then also says what to install for that GPU.
+    With no environment named or active, and outside a project, it examines this machine and
+    this shell. With --gpu it then also says what to install for that GPU.
 
     \b
     Examples:
@@ -58,7 +63,7 @@ def doctor_command(
     """
     from cudaenv.cli import reports
     from cudaenv.doctor.facts import machine
-    from cudaenv.workflows import diagnose, project_lookup
+    from cudaenv.workflows import current_project, diagnose
 
     is_remote = (hosts, hostfile, via) != (None, None, None)
     is_described = (driver, gpu) != (None, None)
@@ -85,7 +90,7 @@ def doctor_command(
         for line in diagnose_nodes.as_node(env, live, imports):
             print(line, flush=True)
         return
-    environment, project = (None, None) if all_ else project_lookup.meant(env)
+    environment, project = (None, None) if all_ else current_project.meant(env)
     if imports and environment is None and not all_:
         raise UsageError("--imports needs an environment", "Name one, or activate it.")
     if is_remote:

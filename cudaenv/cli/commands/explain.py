@@ -29,9 +29,9 @@ def explain_command(
     """
     from cudaenv.cli import explain_report
     from cudaenv.doctor.explain import log_text
-    from cudaenv.workflows import explain, project_lookup
+    from cudaenv.workflows import current_project, explain
 
-    environment, project = project_lookup.meant(env)
+    environment, project = current_project.meant(env)
     from_stdin = not text or text == ["-"]
     if from_stdin and sys.stdin and sys.stdin.isatty():
         output.progress("Paste the message, and then press Enter and Ctrl-D.")

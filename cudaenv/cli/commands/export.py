@@ -29,11 +29,11 @@ def export_command(
       cudaenv export dotenv tf14 > .env
       cudaenv export envrc tf14 >> .envrc
     """
-    from cudaenv.workflows import export, project_lookup
+    from cudaenv.workflows import current_project, export
 
     if install and (forget or format_ is not Format.KERNEL):
         raise UsageError("--install is for a kernel", "To save another format, add: > FILE")
-    environment = project_lookup.required(env)
+    environment = current_project.required(env)
     if forget:
         export.forget(environment, format_, force)
         print(f"Forgot each {format_.value} of {environment.name}.")

@@ -18,10 +18,12 @@ Command = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND...")]
 def run_command(env: options.OptionalEnv = None, command: Command = None) -> None:
     """Run a command as if an environment were active.
 
-    It calls no conda, writes nothing, and becomes the command.
+    With no ENV, that is the active environment, or else the project's. It calls no conda, writes
+    nothing, and becomes the command.
 
     \b
     Examples:
+      cudaenv run python train.py
       cudaenv run tf14 -- python train.py
       srun cudaenv run tf14 -- python train.py
     """

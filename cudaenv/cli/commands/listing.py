@@ -1,6 +1,7 @@
 """`list`."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 from cudaenv.cli import options, output
@@ -10,7 +11,9 @@ from cudaenv.versions import Version
 
 
 def list_command(
-    sizes: Annotated[bool, options.flag("--sizes", "Show the disk space of each.")] = False,
+    sizes: Annotated[
+        bool, options.flag("--sizes", "Show the disk space of each, and of projects and caches.")
+    ] = False,
     available: Annotated[
         bool, options.flag("--available", "Show what can be installed, with no network.")
     ] = False,
@@ -46,13 +49,52 @@ def list_command(
         row = _described(c, driver) | {"used_by": [str(user.prefix) for user in users]}
         row |= {"size": component_files.size(c)} if sizes else {}
         rows.append((row, lookup.names(users)))
+    more = _disk() if sizes else {}
     if json:
         problems = [{"path": str(p.subject), "message": p.message} for p in troubles]
-        output.document({"components": [row for row, _ in rows], "problems": problems})
+        output.document({"components": [row for row, _ in rows], "problems": problems} | more)
     else:
         _show(rows)
+        _show_disk(more)
     for problem in troubles:
         output.tell("warning", f"{problem.subject} {problem.message}")
+
+
+def _disk() -> dict[str, list[dict[str, Any]]]:
+    from cudaenv.workflows import disk
+
+    def sized(path: Path) -> dict[str, Any]:
+        size = disk.size_of(path)
+        return {"path": str(path), "size": size.total, "own_size": size.own}
+
+    environments = [
+        {
+            "name": each.environment.name,
+            "project": str(each.project),
+            "project_gone": each.is_orphan,
+        }
+        | sized(each.environment.prefix)
+        for each in disk.project_environments()
+    ]
+    caches = [{"name": cache.name} | sized(cache.path) for cache in disk.used_caches()]
+    return {"environments": environments, "caches": caches}
+
+
+def _show_disk(found: dict[str, list[dict[str, Any]]]) -> None:
+    def sizes(row: dict[str, Any]) -> list[str]:
+        return [row["name"], output.size(row["size"]), output.size(row["own_size"])]
+
+    projects = [
+        [*sizes(row), row["project"] + ("  (gone)" if row["project_gone"] else "")]
+        for row in found.get("environments", ())
+    ]
+    caches = [[*sizes(row), row["path"]] for row in found.get("caches", ())]
+    for what, where, rows in (("environment", "project", projects), ("cache", "folder", caches)):
+        if rows:
+            print()
+            output.table([[what, "size", "not shared", where], *rows], heading=True)
+    if projects or caches:
+        print("\nTo see what can be freed, and how: cudaenv gc --dry-run")
 
 
 def _list_available(json: bool) -> None:

@@ -10,6 +10,7 @@ from cudaenv.environments import lookup, unfinished
 from cudaenv.environments.base import Environment
 from cudaenv.errors import FormatError, UsageError
 from cudaenv.model import Binding
+from cudaenv.workflows import current_project
 from cudaenv.workflows.console import Note
 
 
@@ -31,7 +32,7 @@ def status_command(
         raise UsageError(
             "--all takes no environment", "Give either --all or the name of an environment."
         )
-    environment = None if all_ else _meant(env)
+    environment = None if all_ else current_project.meant(env)[0]
     if environment is None:
         _show_all(json)
         return
@@ -53,12 +54,6 @@ def status_command(
         if environment.is_active and environment.runs_hooks and applied != binding.view:
             print(f"This shell does not have it yet. Run: {commands.activate(environment)}")
     render.notes(warnings)
-
-
-def _meant(name: str | None) -> Environment | None:
-    from cudaenv.workflows import project_lookup
-
-    return project_lookup.meant(name)[0]
 
 
 def _place(path: Path) -> str:

@@ -1,5 +1,8 @@
 """`install`, `add`, `remove` and `gc`."""
 
+import os
+import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,15 +10,52 @@ import typer
 
 from cudaenv.cli import options, output
 from cudaenv.cli.options import flag
+from cudaenv.errors import UsageError
 from cudaenv.model import Completeness, Component, Kind
 
 if TYPE_CHECKING:
     from cudaenv.store.sources.base import Downloadable
 
+_PACKAGE = r"(?!cud(a|nn)[-_]\d|.*linux)[A-Za-z][\w-]*(\[[\w,-]+\])?\s*([<>=!~].*)?"
 _KINDS = f"{', '.join(list(Kind)[:-1])} or {list(Kind)[-1]}."
+
+
+def _kind(text: str) -> Kind:
+    if text.lower() not in list(Kind):
+        hint = f"Choose {_KINDS}\n{_how_packages_change(text)}"
+        raise UsageError(f"{text} is not a kind of component", hint)
+    return Kind(text.lower())
+
+
+def _how_packages_change(text: str) -> str:
+    from cudaenv.workflows import project_lookup
+
+    if file := project_lookup.main_file_here():
+        return (
+            f"For a Python package, add or remove the line `{text}` in {os.path.relpath(file)}.\n"
+            "Then run: cudaenv sync"
+        )
+    return (
+        "A Python package is a line in a project's requirements.txt or environment.yml, "
+        "which `cudaenv sync` installs.\nTo start a project: cudaenv init"
+    )
+
+
+def _refuse_package(text: str) -> None:
+    if text.lower() in list(Kind):
+        raise UsageError(
+            f"there is no file or folder {text}", f"To download one: cudaenv install {text} VERSION"
+        )
+    if re.fullmatch(_PACKAGE, text):
+        raise UsageError(
+            f"there is no file or folder {text}, and `add` is for NVIDIA's downloads",
+            _how_packages_change(text),
+        )
+
+
 KindName = Annotated[
     Kind,
-    typer.Argument(metavar="KIND", case_sensitive=False, help=_KINDS),
+    typer.Argument(metavar="KIND", parser=_kind, help=_KINDS, autocompletion=lambda: list(Kind)),
 ]
 VersionText = Annotated[str, typer.Argument(metavar="V", autocompletion=options.complete_version)]
 
@@ -95,7 +135,8 @@ def add_command(
     """Add NVIDIA's downloads to the store, or register a folder.
 
     It takes toolkit runfiles, and the archives, debs and rpms of cuDNN and NCCL. Nothing in
-    them is run, and the driver is left out.
+    them is run, and the driver is left out. A Python package is not added here: give it a line
+    in the project's file, and run `cudaenv sync`.
 
     \b
     Examples:
@@ -106,6 +147,8 @@ def add_command(
     from cudaenv.store import add
     from cudaenv.system import config
 
+    for path in (path for path in paths if not os.path.lexists(path)):
+        _refuse_package(str(path))
     settings = config.load()
     into = stores.named(store, settings) if store else stores.own(settings)
     with output.progress_bars("Unpacking") as show:
@@ -154,6 +197,8 @@ def gc_command(
 ) -> None:
     """Remove old views, and the files and downloads that interrupted work left.
 
+    It deletes no environment and no installer's cache. It gives the commands for those.
+
     \b
     Examples:
       cudaenv gc --dry-run
@@ -170,3 +215,20 @@ def gc_command(
     Sweep(older_than, unused, force, dry_run, show, options.console(yes)).run()
     verb = "Would remove" if dry_run else "Removed"
     print(f"{verb} {output.counted(len(shown), 'item')}." if shown else "Nothing to remove.")
+    _show_what_else_frees()
+
+
+def _show_what_else_frees() -> None:
+    from cudaenv.workflows import disk
+
+    found = disk.project_environments()
+    if orphans := [each for each in found if each.is_orphan and each.environment.is_mine]:
+        print("\nThe projects of these environments are gone, or were moved. To delete one:")
+    for environment, project in orphans:
+        size = output.size(disk.size_of(environment.prefix).total)
+        remark = output.printable(f"{size}, of {project}").replace("\n", "?")
+        print(f"  {shlex.join(environment.delete_command())}  # {remark}")
+    if caches := [cache for cache in disk.used_caches() if cache.command]:
+        print("\n`cudaenv list --sizes` has the size of each cache. To free one:")
+    for cache in caches:
+        print(f"  {cache.command}")

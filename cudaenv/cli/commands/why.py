@@ -7,26 +7,33 @@ import typer
 
 from cudaenv.cli import options, output, render
 from cudaenv.environments import lookup
+from cudaenv.errors import UsageError
+from cudaenv.workflows import current_project
 
 
 def why_command(
-    env: options.Env,
+    env: options.OptionalEnv = None,
     library: Annotated[
-        str, typer.Argument(metavar="LIBRARY", help="Such as cudnn, libcudnn.so.8 or all.")
-    ],
+        str | None, typer.Argument(metavar="LIBRARY", help="Such as cudnn, libcudnn.so.8 or all.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Show which file the loader picks for a library, and why.
 
     \b
     Examples:
+      cudaenv why cudnn
       cudaenv why tf14 cudnn
       cudaenv why torch libnvJitLink.so.12
     """
     from cudaenv.doctor import why
     from cudaenv.doctor.wording import short_path
 
-    environment = lookup.locate(env)
+    if library is None:
+        env, library = None, env
+    if library is None or (env is None and lookup.is_name(library)):
+        raise UsageError("`why` takes a library", "cudaenv why [ENV] LIBRARY, such as cudnn or all")
+    environment = current_project.required(env)
     answers = why.explain(environment, library)
     if json:
         rows = [

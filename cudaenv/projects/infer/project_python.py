@@ -112,37 +112,38 @@ def _choose(
     project: Project, limits: list[Requirement], day: date | None
 ) -> tuple[Version, str | Requirement]:
     """With the reason, or the line that is the reason."""
-    released = {release.version: release.day for release in release_dates.pythons()}
-    allowed = list(released)
+    allowed = [release.version for release in release_dates.pythons()]
     for limit in limits:
         allowed = [python for python in allowed if allows(limit, python)] or allowed
     used = project.python_used
     if used and len(same := [python for python in allowed if allows(used, python)]) == 1:
         return same[0], used
-    last_day = (day or project_date.today()) - project_date.TIME_FOR_WHEELS
-    usual = max(
-        [python for python in released if released[python] <= last_day] + [_OLDEST_BY_CHOICE]
-    )
+    usual = usual_at(day)
     reason: str | Requirement
     reason = "it was the usual one at the project's date" if day else "most packages support it"
     if usual not in allowed and limits:
         reason = next((d for d in limits if not allows(d, usual)), limits[0])
     for wheels in _wheels(project, day):
         narrowed = list(filter(wheels.has, allowed)) or allowed
-        if _nearest(narrowed, usual) != _nearest(allowed, usual):
-            reason = f"{wheels.release} has wheels for it, and none for {_nearest(allowed, usual)}"
+        if nearest(narrowed, usual) != nearest(allowed, usual):
+            reason = f"{wheels.release} has wheels for it, and none for {nearest(allowed, usual)}"
         allowed = narrowed
     for wish in project.python_wishes:
         narrowed = [python for python in allowed if allows(wish, python)] or allowed
-        if _nearest(narrowed, usual) != _nearest(allowed, usual) or len(narrowed) == 1 < len(
-            allowed
-        ):
+        if nearest(narrowed, usual) != nearest(allowed, usual) or len(narrowed) == 1 < len(allowed):
             reason = wish
         allowed = narrowed
-    return _nearest(allowed, usual), reason
+    return nearest(allowed, usual), reason
 
 
-def _nearest(allowed: list[Version], usual: Version) -> Version:
+def usual_at(day: date | None) -> Version:
+    """The newest that most packages had wheels for."""
+    last_day = (day or project_date.today()) - project_date.TIME_FOR_WHEELS
+    old_enough = (each.version for each in release_dates.pythons() if each.day <= last_day)
+    return max([*old_enough, _OLDEST_BY_CHOICE])
+
+
+def nearest(allowed: list[Version], usual: Version) -> Version:
     return max((python for python in allowed if python <= usual), default=min(allowed))
 
 

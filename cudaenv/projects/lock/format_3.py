@@ -34,7 +34,7 @@ _PRINTABLE = re.compile(r"[^\0-\x1f\x7f-\x9f]*")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _FILE_IN_PROJECT = re.compile(r"(?!/|(.*/)?\.\.(/|$))[^\0\n]+")
-_KEYS = ("as-of", "python", "machine", "inputs", "options", "inferred", "gpus", "moved")
+_KEYS = ("as-of", "python", "machine", "inputs", "options", "inferred", "upgraded", "gpus", "moved")
 _MOVED_KEYS = ("package", "from", "to", "pin", "reason")
 _INFERRED_KEYS = ("package", "versions", "origin", "repair")
 
@@ -82,6 +82,7 @@ def write(resolution: Resolution) -> dict[str, Any]:
             "inputs": resolution.inputs,
             "options": _stated(remembered),
             "inferred": list(map(_write_inferred, resolution.inferred)),
+            "upgraded": list(resolution.upgraded),
             "gpus": list(resolution.gpus),
             "moved": [_stated(dict(zip(_MOVED_KEYS, e, strict=True))) for e in resolution.moved],
             "conda": list(map(_write_conda, resolution.conda)),
@@ -123,6 +124,7 @@ def read(node: Node) -> Resolution:
         inferred=tuple(map(_read_inferred, node.get("inferred").items())),
         moved=tuple(map(_read_moved, node.get("moved").items())),
         gpus=tuple(map(_read_gpu, node.get("gpus").items())),
+        upgraded=tuple(checked(item, _WORD) for item in node.get("upgraded").items()),
     )
 
 

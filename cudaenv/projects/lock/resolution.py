@@ -94,6 +94,7 @@ class Resolution:
     inferred: tuple[InferredEntry, ...] = ()
     moved: tuple[MovedEntry, ...] = ()
     gpus: tuple[str, ...] = ()  # for which they were moved, as --gpu names them
+    upgraded: tuple[str, ...] = ()  # by --upgrade, so the day does not hold for these
 
     @property
     def versions(self) -> dict[str, str]:

@@ -27,6 +27,7 @@ class Offer(NamedTuple):
     has_compiler: bool  # whether nvcc comes with it
     is_automatic: bool = True  # false: the user must get the files
     by_hand: str = ""  # how to do without the download
+    size: int | None = None  # about how many bytes it downloads
 
 
 class Listed(NamedTuple):

@@ -47,7 +47,7 @@ def move_for(was: FrameworkBuild, request: PackageRequest) -> Move:
     gpu, cause = request.gpu, cause_against(was, request.gpu)
     moves = {w: move_to(w, was, request, cause) for w in _candidates(was, request)}
     if not moves:
-        raise _refusal(was, gpu, cause)
+        raise refusal(was, gpu, cause)
     # NVIDIA's build keeps the project's API, which is worth more than a pin.
     wheels = [wheel for wheel in moves if wheel.source is Source.NVIDIA] or list(moves)
     costs = {wheel: _pins_against(moves[wheel], request) for wheel in wheels}
@@ -61,6 +61,21 @@ def move_for(was: FrameworkBuild, request: PackageRequest) -> Move:
     # Of a release that is not known, an old project is nearest to the oldest.
     release = was.release or (min(wheel.release for wheel in wheels) if request.day else None)
     return moves[fitting_builds.nearest(wheels, gpu.platform, release, like)]
+
+
+def newest_like(move: Move, request: PackageRequest) -> Move:
+    """For --upgrade: with the same Python, and no more pins set aside."""
+    wheels = (w for w in _candidates(move.was, request) if w.release > move.wheel.release)
+    moves = {wheel: move_to(wheel, move.was, request, move.cause) for wheel in wheels}
+    most = _pins_against(move, request)
+    later = [
+        w for w, m in moves.items() if m.python == move.python and _pins_against(m, request) <= most
+    ]
+    return (
+        moves[fitting_builds.nearest(later, request.gpu.platform, None, move.wheel.cuda)]
+        if later
+        else move
+    )
 
 
 def _pins_against(move: Move, request: PackageRequest) -> int:
@@ -145,7 +160,7 @@ def beside(was: FrameworkBuild, request: PackageRequest) -> Move | None:
     return wheel and move_to(wheel, was, request, cause)._replace(python=python)
 
 
-def _refusal(was: FrameworkBuild, gpu: GpuRequest, cause: str) -> CudaenvError:
+def refusal(was: FrameworkBuild, gpu: GpuRequest, cause: str) -> CudaenvError:
     name, platform = was.framework, gpu.platform
     anywhere = [
         w for w in builds_of(name, was.release) if fitting_builds.fits(w, Platform(platform.gpus))

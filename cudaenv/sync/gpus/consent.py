@@ -61,4 +61,5 @@ def _is_locked(wheel: FrameworkWheel, plan: SyncPlan) -> bool:
 
 def _is_accepted(wheel: FrameworkWheel, console: Console) -> bool:
     question = f"NVIDIA's {wheel.framework} {wheel.release} runs on this GPU. Download it"
+    question += " (up to 3 GB, with its libraries)"
     return consent.has_licence(console) or consent.accepts(question, console)

@@ -10,6 +10,7 @@ from cudaenv.installers.request import PackageRequest
 from cudaenv.packages import fitting_builds
 from cudaenv.packages.fitting_builds import FrameworkBuild
 from cudaenv.packages.frameworks import registry
+from cudaenv.projects import ranges
 from cudaenv.projects.infer import project_cuda
 from cudaenv.projects.infer.project_python import ProjectPython
 from cudaenv.projects.lock.resolution import Resolution
@@ -31,6 +32,9 @@ def fitted(plan: SyncPlan) -> SyncPlan:
             _builds(plan), key=lambda pair: pair[0].framework in request.gpu.unjudged
         ):
             if move := _move_for(was, locked, request, plan):
+                is_upgraded = any(_is_of(name, was) for name in plan.given.upgrades)
+                if is_upgraded and move.cause and move.wheel.cuda.parts:
+                    move = choice.newest_like(move, request)
                 request = moving.moved(request, move)
         pins.checked(request)
     except CudaenvError as error:
@@ -46,12 +50,26 @@ def _builds(plan: SyncPlan) -> Iterator[tuple[FrameworkBuild, FrameworkBuild | N
     is_same = lock is not None and lock.is_for(plan.project)
     for locked in found_builds.in_resolution(lock.packages) if lock and lock.packages else ():
         was, start = by_framework.get(locked.framework), _start_of(locked, lock and lock.packages)
-        if start and (is_same or (was and was.release == start.release)):
+        stays = is_same or _is_upgraded(locked, plan)
+        if start and (stays or (was and was.release == start.release)):
             by_framework.pop(locked.framework, None)
             yield was or start, locked
-        elif is_same and not start:
+        elif stays and not start:
             by_framework[locked.framework] = locked
     yield from ((was, None) for was in by_framework.values())
+
+
+def _is_of(name: str, build: FrameworkBuild) -> bool:
+    framework = found_builds.framework_of(name.lower())
+    return framework is not None and framework.id == build.framework
+
+
+def _is_upgraded(locked: FrameworkBuild, plan: SyncPlan) -> bool:
+    """And still allowed. Then the release of the project's date does not count."""
+    names = plan.lock.packages.upgraded if plan.lock and plan.lock.packages else ()
+    lines = [line for line in plan.project.dependencies if _is_of(line.name, locked)]
+    is_allowed = bool(lines) and all(ranges.allows(line, str(locked.release)) for line in lines)
+    return is_allowed and any(_is_of(name, locked) for name in names)
 
 
 def _start_of(locked: FrameworkBuild, packages: Resolution | None) -> FrameworkBuild | None:

@@ -103,7 +103,9 @@ def _exact_cuda(build: FrameworkBuild, stated: Version | None) -> Version | None
     if build.release is None or (stated and len(stated.parts) > 1):
         return stated
     wheels = framework_wheels.of_release(build.framework, build.release)
-    known = [wheel.cuda for wheel in wheels if build.by_conda or not wheel.index_url]
+    others = framework_wheels.of_others(build.framework) if build.by_conda else ()
+    known = [w.cuda for w in others if w.release == build.release and not w.index_url]
+    known += (wheel.cuda for wheel in wheels if build.by_conda or not wheel.index_url)
     series = frameworks.builds_in_series(build.framework, build.release)
     known += (b.cuda for b in series if b.cuda and (b.is_pypi_default or build.by_conda))
     if build.by_conda and not stated:  # conda takes the best that there is, so this errs that way

@@ -1,21 +1,14 @@
 """The GPUs and the driver that a sync is for."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from cudaenv.catalog.framework_wheels import Source
-from cudaenv.doctor.checks import gpu as gpu_checks
 from cudaenv.doctor.facts import machine
-from cudaenv.doctor.facts.values import DriverLibrary, Installers
 from cudaenv.errors import UsageError
-from cudaenv.installers import torch_index
 from cudaenv.machine import host
 from cudaenv.machine.driver import Gpu
 from cudaenv.machine.host import Host
-from cudaenv.packages.fitting_builds import Platform
 from cudaenv.projects.project import Project
-from cudaenv.system import config
 
 NONE = "none"
 
@@ -38,16 +31,6 @@ class Target:
         cards = self.named or (() if self.here.gpus else self.remembered)
         return machine.described(self.here, None, cards) if cards else self.here
 
-    @property
-    def platform(self) -> Platform:
-        return gpu_checks.platform_of(self.host, DriverLibrary(), Installers())
-
-    @property
-    def is_here(self) -> bool:
-        """Whether one of the GPUs is in this machine, and answers."""
-        answering = self.here.answer.gpus if self.here.answer else ()
-        return any(gpu.capability in gpu_checks.cards(self.host) for gpu in answering)
-
 
 def of(project: Project, option: str | None, remembered: tuple[str, ...]) -> Target:
     line = None if option is not None else project.choices.get("gpu")
@@ -61,10 +44,3 @@ def of(project: Project, option: str | None, remembered: tuple[str, ...]) -> Tar
             raise
         raise line.fail(error.message, error.hint.replace("--gpu", "gpu:")) from None
     return Target(named, False, machine.named_gpus(",".join(remembered)) if remembered else ())
-
-
-def switched_off() -> Iterator[Source]:
-    if torch_index.is_switched_off():
-        yield Source.OWN_INDEX
-    if config.load().nvidia_mirror.lower() == config.UNREACHABLE:
-        yield Source.NVIDIA

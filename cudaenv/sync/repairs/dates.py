@@ -1,7 +1,7 @@
 """Where the project's date is too early, or an index does not tell its dates."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -20,6 +20,7 @@ from cudaenv.sync.repairs.base import LookUp, Repaired
 from cudaenv.versions import Version
 
 ANOTHER_TIME = timedelta(days=2 * 365)
+_AFTER_THE_DATE = "later ones came out after the date"
 _MOST_UNDATED = 6  # with more, the main index is taken to have no upload times at all
 
 
@@ -29,7 +30,22 @@ def limits_at(lines: Iterable[Requirement], day: date | None) -> Iterator[Requir
         newest = release_dates.newest_at(line.name, day) if day else None
         if newest and ranges.allows(line, "9999") and ranges.allows(line, str(newest)):
             bounds = f"<{newest.major}.{newest.parts[1] + 1}"
-            yield added(line.name, bounds, "later ones came out after the date", line.by_conda)
+            yield added(line.name, bounds, _AFTER_THE_DATE, line.by_conda)
+
+
+def lifted(request: PackageRequest, names: Collection[str]) -> PackageRequest:
+    """Neither the date nor a version of the README holds for these any more."""
+    limits = (
+        limit
+        for limit in request.limits
+        if limit.name not in names or not (limit.reason == _AFTER_THE_DATE or limit.line.number)
+    )
+    return replace(
+        request,
+        limits=tuple(limits),
+        any_day=request.any_day.union(names),
+        upgraded=request.upgraded.union(names),
+    )
 
 
 def for_another_python(kept: Resolution) -> Resolution:

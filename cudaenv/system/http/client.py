@@ -7,15 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from cudaenv.system import offline
 from cudaenv.system.http import errors
-from cudaenv.system.http.options import Connection, Options, shown
+from cudaenv.system.http.options import Connection, Options, Page, shown
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +117,7 @@ def get(url: str, start: int, options: Options) -> Iterator[Reply]:
     headers = {"Accept-Encoding": "identity", "User-Agent": "cudaenv"}
     if start:
         headers["Range"] = f"bytes={start}-"
+    _check_online(address)
     log.debug("GET %s from byte %d", address, start)
     with _GuardedSession(address, options) as session:
         try:
@@ -129,13 +131,6 @@ def get(url: str, start: int, options: Options) -> Iterator[Reply]:
             if response.status_code != 200 and not (start and response.status_code in (206, 416)):
                 raise _refusal(response.status_code, address)
             yield Reply(response, address, options)
-
-
-class Page(NamedTuple):
-    status: int
-    url: str  # after redirects
-    headers: Mapping[str, str]
-    body: bytes
 
 
 class IndexClient:
@@ -156,6 +151,7 @@ class IndexClient:
     def page(self, url: str, headers: Mapping[str, str] | None = None, most_bytes: int = 0) -> Page:
         """With `most_bytes` the body is read too, and a longer one is refused."""
         address, connection = re.sub("//[^/]*@", "//", url, count=1), self._connection
+        _check_online(address)
         try:
             with self._session.get(
                 address,
@@ -188,6 +184,11 @@ def statuses(urls: Sequence[str], connection: Connection) -> list[int]:
     ):
         # One alone first, so that a server that is down costs one time limit.
         return [page.status for page in (client.page(urls[0]), *pool.map(client.page, urls[1:]))]
+
+
+def _check_online(address: str) -> None:
+    if offline.is_on():
+        raise errors.DownloadError(f"{address} is not asked for, because of --offline")
 
 
 def _login_in(url: str) -> Any:

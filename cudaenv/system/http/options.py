@@ -1,8 +1,10 @@
 """What to download and how, as values with no I/O."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 
@@ -36,6 +38,13 @@ class Options:
     def forbids(self, host: str) -> bool:
         name = "." + unquote(host).lower().rstrip(".")
         return any(name.endswith(f".{domain}") for domain in self.forbidden_domains)
+
+
+class Page(NamedTuple):
+    status: int
+    url: str  # after redirects
+    headers: Mapping[str, str]
+    body: bytes
 
 
 @dataclass(frozen=True)

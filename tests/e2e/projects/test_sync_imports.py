@@ -47,7 +47,7 @@ def test_an_unlisted_import_is_added_as_of_the_date_and_follows_the_code(user):
     lock = yaml.safe_load((folder / "cudaenv.lock").read_text())
     assert lock["packages"]["inferred"] == [{"package": "pyyaml", "origin": "train.py:1"}]
     again = user("sync", folder)
-    assert "Checking" not in again.err and again.out.endswith("Then run: python train.py\n")
+    assert "Checking" not in again.err and again.out.endswith("-- python train.py\n")
     make(folder, {"train.py": "import six\nfrom six import gone"})
     assert sync(user, folder, code=1)["problems"][0]["line"] == 2
     assert syncing.wheels(user) == ["six-1.0"]
@@ -57,7 +57,7 @@ def test_a_script_that_cannot_be_parsed_is_not_said_to_work(user):
     done = user("sync", project(user, "import\N{NO-BREAK SPACE}yaml", "six"))
     assert "train.py: line 1: invalid non-printable character" in done.err
     assert "The imports of train.py were not checked" in done.out
-    assert "work." not in done.out and "Then run" not in done.out
+    assert "work." not in done.out and "python train.py" not in done.out
 
 
 def test_a_project_with_no_package_file_gets_one_question(user):

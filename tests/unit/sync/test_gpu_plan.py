@@ -9,7 +9,7 @@ from cudaenv.packages.fitting_builds import FrameworkBuild
 from cudaenv.packages.frameworks.registry import FRAMEWORKS
 from cudaenv.projects.lock.resolution import MovedEntry, PipEntry, Resolution
 from cudaenv.sync import first_request
-from cudaenv.sync.gpus import choice, consent, fitting, found_builds
+from cudaenv.sync.gpus import choice, consent, fitting, found_builds, judging
 from cudaenv.sync.gpus.pins import PinnedError
 from cudaenv.system.console import Console
 from cudaenv.versions import Version
@@ -67,7 +67,7 @@ def test_the_other_frameworks_get_a_build_that_fits_or_are_refused(plan, framewo
     oldest = framework_wheels.of_framework(framework.id)[0]
     for card in gpu_table.CARDS:
         found = plan(oldest.requirement, card, "today", port=True)
-        platform = found.target.platform
+        platform = judging.platform_of(found.target)
         if found.gpu_obstacle:
             assert fitting_builds.best(framework.id, platform) is None
         for move in (move for move in found.moves if move.cause):

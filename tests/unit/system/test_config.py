@@ -1,5 +1,6 @@
 import pytest
 
+from cudaenv.components import stores
 from cudaenv.errors import CudaenvError
 from cudaenv.system import config
 
@@ -39,3 +40,14 @@ def test_another_torch_mirror_is_an_error_that_names_its_place_and_not_its_value
 
 def test_the_password_of_a_torch_mirror_is_not_in_the_settings_as_text(load):
     assert "secret" not in repr(load("https://me:secret@lab"))
+
+
+def test_scratch_takes_new_components_and_the_earlier_store_stays_in_use(monkeypatch, tmp_path):
+    monkeypatch.delenv("CUDAENV_HOME", raising=False)
+    monkeypatch.setenv("CUDAENV_SITE_CONFIG", str(tmp_path / "none"))
+    earlier = stores.own(config.load())
+    monkeypatch.setenv("CUDAENV_SCRATCH", str(tmp_path))
+    assert stores.own(config.load()).path == tmp_path / "cudaenv/store"
+    assert earlier in stores.visible(config.load())
+    monkeypatch.setenv("CUDAENV_HOME", str(tmp_path / "named"))
+    assert stores.own(config.load()).path == tmp_path / "named/store"

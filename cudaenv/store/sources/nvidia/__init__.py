@@ -9,6 +9,7 @@ downloads and unpacks them. Nothing here asks for the licence: the caller does t
 import os
 from collections.abc import Iterator
 
+from cudaenv.catalog import nvidia
 from cudaenv.components import stores
 from cudaenv.components.stores import Entry, Store
 from cudaenv.model import Component, Kind, Origin
@@ -42,7 +43,11 @@ class Nvidia(Source):
         else:
             return None
         by_hand = "\n".join([addresses.by_hand(known), *request.locked_checksums]) if known else ""
-        return Offer(self, label, has_compiler=request.kind is Kind.CUDA, by_hand=by_hand)
+        version = releases[0].version if releases else request.version
+        size = (
+            nvidia.usual_size(query.product, version, query.minimal) if query and version else None
+        )
+        return Offer(self, label, request.kind is Kind.CUDA, by_hand=by_hand, size=size)
 
     def available(self) -> Iterator[Listed]:
         builds: dict[tuple[Kind, Version], list[Version]] = {}

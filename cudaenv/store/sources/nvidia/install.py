@@ -18,8 +18,9 @@ from cudaenv.store.sources.nvidia.addresses import PlannedFile
 from cudaenv.store.sources.nvidia.fetch import fetched
 from cudaenv.store.sources.nvidia.mirror import Mirror
 from cudaenv.store.sources.nvidia.plan import DownloadPlan
-from cudaenv.system import files, folders
+from cudaenv.system import files
 from cudaenv.system.config import Config
+from cudaenv.system.config import load as load_config
 from cudaenv.system.console import Console
 from cudaenv.system.http.disk import megabytes
 from cudaenv.versions import Version
@@ -135,7 +136,7 @@ def _build(path: Path, chosen: DownloadPlan, mirror: Mirror, console: Console) -
                 fetched(
                     chosen.files,
                     mirror,
-                    folders.downloads(),
+                    load_config().downloads,
                     lambda done, total: show(title, done, total),
                     waiting,
                 )
