@@ -75,5 +75,5 @@ with tf.Session() as session:
     print("TensorFlow {} learnt the slope {:.1f}".format(tf.__version__, session.run(slope)))
 END
 show cudaenv sync --yes
-quietly show cudaenv run old-paper -- python train.py | tee result
+quietly show cudaenv run python train.py | tee result
 grep -q 'slope 3.0' result

@@ -3,4 +3,4 @@
 The command line is the public interface. Of the Python names only `__version__` is.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -1,4 +1,4 @@
-"""The error messages that cudaenv can explain. docs/explain.md shows this table."""
+"""The error messages that cudaenv can explain."""
 
 from enum import Enum
 from functools import cache

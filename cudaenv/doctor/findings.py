@@ -19,7 +19,7 @@ class Severity(str, Enum):
 
 
 class FindingId(str, Enum):
-    """Users' scripts match these, so a value never changes. docs/doctor.md explains each."""
+    """Users' scripts match these, so none ever changes. docs/reference/doctor.md has each."""
 
     LIBRARY_MISSING = "library-missing"
     LIBRARY_OUT_OF_REACH = "library-out-of-reach"

@@ -101,7 +101,7 @@ def is_bound_as_locked(run: SyncRun) -> bool:
         return False
     if found.binding and found.binding.request.gpus != bind_cuda.gpus_of(run):
         return False
-    if settings is None:  # the first release did not record them, and the lock omits these
+    if settings is None:  # an older record lacks them, and the lock omits these
         return not (
             locked_binding.paths_in(project.settings) or "prepend-bin" in project.flag_lines
         )

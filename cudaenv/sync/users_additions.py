@@ -25,7 +25,7 @@ _MADE_BY_TOOLS = (
 def of(run: SyncRun) -> list[str]:
     there, applied = run.state.snapshot()
     locked = run.lock.packages.versions if run.lock and run.lock.packages else {}
-    is_recorded = bool(applied.conda or applied.stamps)  # by an earlier release they are not
+    is_recorded = bool(applied.conda or applied.stamps)  # an older environment has no such record
     found = [
         f"{package.name} {package.version} (conda)"
         for name, package in there.conda.items()

@@ -9,7 +9,7 @@ from cudaenv.doctor.findings import FindingId
 from tests.support import material, shells
 from tests.support.machine import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("docs/*.md")]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("docs/**/*.md")]
 PAGES += REPOSITORY.glob("env*/*/*.md")
 
 
@@ -19,7 +19,7 @@ def source(folder):
 
 def test_the_readmes_commands_run(lab):
     """Those of `sync` need large downloads, so tests/real runs them."""
-    install, _, example = re.findall(r"(?s)```sh\n(.*?)```", PAGES[0].read_text())
+    install, example, _ = re.findall(r"(?s)```sh\n(.*?)```", PAGES[0].read_text())
     (lab.root / "bin/cudaenv").unlink()
     path = f"{lab.home}/.local/bin:{lab.variables['PATH']}"
     lines = [shells.hook(lab, "conda", "bash"), f'pipx() {{ {sys.executable} -m pipx "$@"; }}']
@@ -33,7 +33,9 @@ def test_every_finding_is_listed_and_none_is_invented():
     made = {FindingId[name].value for name in re.findall(r"FindingId\.([A-Z_]+)", code)}
     made |= {id_ for message in error_messages.known() for id_ in (message.id, *message.also)}
     assert made == {id_.value for id_ in FindingId}
-    first_cells = re.findall(r"(?m)^\| (`.*?) \|", (REPOSITORY / "docs/doctor.md").read_text())
+    first_cells = re.findall(
+        r"(?m)^\| (`.*?) \|", (REPOSITORY / "docs/reference/doctor.md").read_text()
+    )
     listed = set(re.findall(r"`([a-z]+-[a-z-]+)`", " ".join(first_cells)))
     assert made == listed
 
@@ -51,16 +53,21 @@ def test_commands_and_options_in_the_docs_exist():
 
 def test_every_variable_is_documented():
     read = set(re.findall(r'"(CUDAENV_[A-Z_]+)"', source("cudaenv")))
-    assert read <= set(re.findall(r"CUDAENV_\w+", (REPOSITORY / "docs/commands.md").read_text()))
+    assert read <= set(
+        re.findall(r"CUDAENV_\w+", (REPOSITORY / "docs/reference/commands.md").read_text())
+    )
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page}: {target}"
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page}: {target}"
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower()) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], page
 
 
 def test_the_docs_say_that_conda_has_an_option_for_a_date():
-    page = (REPOSITORY / "docs/installing.md").read_text()
+    page = (REPOSITORY / "docs/reference/sync.md").read_text()
     row = next(line for line in page.splitlines() if line.startswith("| conda | "))
     assert "`--exclude-newer`" in row and "no such option" not in row

@@ -17,7 +17,7 @@ TRAIN = "import tensorflow as tf; print('result', tf.Session().run(tf.constant(2
 
 def test_from_a_clone_to_a_running_project(machine):
     material.needs_root()
-    install, sync, _ = re.findall(r"(?s)```sh\n(.*?)```", (REPOSITORY / "README.md").read_text())
+    install, _, sync = re.findall(r"(?s)```sh\n(.*?)```", (REPOSITORY / "README.md").read_text())
     left_out = shutil.ignore_patterns(".*", "build", "__pycache__")
     shutil.copytree(REPOSITORY, machine.home / "cudaenv", ignore=left_out)
     write(machine.home / "old-paper/requirements.txt", "tensorflow-gpu==1.14.0\n")

@@ -1,7 +1,7 @@
 """Twenty public bug reports from 2017 to 2026, each rebuilt with stand-ins.
 
 They were chosen before any was tried. Each cause is model-labelled, from the report's thread. A
-report counts as named if the doctor's first finding is that cause. docs/doctor.md has the tally.
+report counts as named if the doctor's first finding is that cause. docs/trials.md has the tally.
 """
 
 import pytest

@@ -2,7 +2,6 @@
 
 import io
 import random
-import runpy
 import tracemalloc
 
 import pytest
@@ -12,7 +11,6 @@ from cudaenv.doctor.explain import log_text, matching
 from cudaenv.doctor.explain.log_text import LogText
 from cudaenv.doctor.explain.patterns import PLACEHOLDER
 from cudaenv.doctor.findings import FindingId
-from tests.support.machine import REPOSITORY
 
 SAMPLES = {
     "cuda_library": "libcublas.so.11",
@@ -40,11 +38,6 @@ def test_each_text_finds_its_own_entry_alone_and_has_a_next_step(message):
         assert found.known == message and set(found.causes) <= set(FindingId)
         finding = found.as_finding()
         assert finding.fix and "{" not in finding.message + finding.fix
-
-
-def test_the_page_shows_the_catalogs_table():
-    script = runpy.run_path(str(REPOSITORY / "docs/messages.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run: python docs/messages.py"
 
 
 @pytest.mark.parametrize(
