@@ -1,3 +1,4 @@
+import collections
 import os
 import shutil
 import signal
@@ -19,6 +20,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A run that was started in the background ignores Ctrl-C, and so would its children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a sampled test, `make test` runs every third case, and `make test-real` the others."""
+    seen = collections.Counter()
+    for item in items:
+        if item.get_closest_marker("sampled") and not item.get_closest_marker("real"):
+            if seen[item.function] % 3:
+                item.add_marker(pytest.mark.real)
+            seen[item.function] += 1
 
 
 @pytest.fixture

@@ -50,8 +50,9 @@ def _split(arguments: list[str]) -> tuple[Environment, list[str]]:
         return current_project.required(None), rest
     if rest[:1] == ["--"]:
         return lookup.locate(first), rest[1:]
-    if not lookup.is_name(first):
-        if environment := current_project.meant(None)[0]:
+    known = lookup.remembered_or_known()
+    if not lookup.is_name(first, known):
+        if environment := current_project.meant(None, known)[0]:
             return environment, arguments
         import shutil
 

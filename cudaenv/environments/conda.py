@@ -20,8 +20,8 @@ class CondaEnvironment(Environment):
 
     @staticmethod
     def listed() -> Iterator[Path]:
-        yield from conda_places.roots()
-        for folder in conda_places.envs_folders():
+        yield from (roots := list(conda_places.roots()))
+        for folder in conda_places.envs_folders(roots):
             with suppress(OSError):
                 yield from sorted(folder.iterdir())
         yield from conda_places.recorded()

@@ -1,7 +1,7 @@
 """Where conda and its environments are, from files alone. `run` imports this, so it stays light."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cudaenv.environments import condarc
@@ -58,10 +58,9 @@ def configured(setting: condarc.Setting) -> list[str]:
     return condarc.folders_of(setting, next(roots()), _is_mamba())
 
 
-def envs_folders() -> list[Path]:
+def envs_folders(bases: Sequence[Path] = ()) -> list[Path]:
     """The folders that hold named environments, in the order that conda tries them."""
-    bases = list(roots())
-    is_mamba = _is_mamba()
+    bases, is_mamba = bases or list(roots()), _is_mamba()
     folders = list(map(_home, condarc.folders_of(condarc.ENVIRONMENTS, bases[0], is_mamba)))
     usual = [bases[0] / "envs", _home("~/.conda/envs")]
     if not is_mamba and os.path.exists(bases[0]) and not os.access(bases[0], os.W_OK):

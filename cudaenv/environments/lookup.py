@@ -62,11 +62,10 @@ def remembered_or_known() -> list[Environment]:
     return known(prefixes)
 
 
-def is_name(word: str) -> bool:
-    """Whether an environment has this name or path. It runs no program."""
-    if word and (at(Path(os.path.expanduser(word))) or ("/" not in word and _by_name(word))):
-        return True
-    return any(p.name == word and at(p) for type_ in TYPES for p in type_.listed())
+def is_name(word: str, environments: Sequence[Environment]) -> bool:
+    """Whether it is the path of an environment, or the name of one of these."""
+    is_path = bool(word) and at(Path(os.path.expanduser(word))) is not None
+    return is_path or word in ("base", *(each.prefix.name for each in environments))
 
 
 def active() -> Environment | None:
@@ -111,7 +110,7 @@ def locate(name: str) -> Environment:
 
 
 def _search(name: str) -> Environment:
-    environments = known()
+    environments = remembered_or_known()
     no_conda = conda_program() is None
     if not no_conda and all(e.prefix.name != name for e in environments):
         from cudaenv.environments.conda_calls import Conda

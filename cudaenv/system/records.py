@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
 from cudaenv.errors import FormatError, NewerFormatError
@@ -16,6 +15,8 @@ FORMAT = 1
 
 
 def dumps(content: dict[str, Any]) -> str:
+    import json
+
     return json.dumps({"format": FORMAT} | content, indent=1) + "\n"
 
 
@@ -26,7 +27,10 @@ def write(path: Path, content: dict[str, Any]) -> None:
 def read(path: Path, **fields: type) -> dict[str, Any] | None:
     """None if there is no such file. Each of `fields` must be there, with its type."""
     try:
-        content = json.loads(files.read_bytes(path))
+        data = files.read_bytes(path)
+        import json  # only now, since most environments have no such file
+
+        content = json.loads(data)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, RecursionError) as error:

@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cudaenv.environments import lookup, project_link
@@ -17,8 +17,9 @@ _ENVIRONMENT_FILES = ("environment.yml", "environment.yaml")
 PACKAGE_FILES = (*_ENVIRONMENT_FILES, "requirements.txt", "pyproject.toml", "setup.py")
 
 
-def links() -> Iterator[ProjectLink]:
-    return filter(None, map(project_link.of, lookup.remembered_or_known()))
+def links(known: Sequence[Environment] = ()) -> Iterator[ProjectLink]:
+    """`known` are all environments, for a caller that has listed them already."""
+    return filter(None, map(project_link.of, known or lookup.remembered_or_known()))
 
 
 def last_synced(folder: Path) -> Environment | None:
@@ -53,9 +54,9 @@ def _is_trusted(link: ProjectLink) -> bool:
     return link.environment.prefix.stat().st_uid in (os.geteuid(), 0, link.folder.stat().st_uid)
 
 
-def _synced(folders: list[Path]) -> ProjectLink | None:
+def _synced(folders: list[Path], known: Sequence[Environment] = ()) -> ProjectLink | None:
     """Of the nearest of these folders that has been synced."""
-    found = (link for link in links() if link.folder in folders and _is_trusted(link))
+    found = (link for link in links(known) if link.folder in folders and _is_trusted(link))
     return min(found, key=lambda link: (folders.index(link.folder), -link.time), default=None)
 
 
@@ -68,10 +69,10 @@ def _inner_project(
     return next((folder for folder in below if set(_has(folder, names)) - read), None)
 
 
-def here() -> tuple[Environment | None, Path | None]:
+def _here(known: Sequence[Environment]) -> tuple[Environment | None, Path | None]:
     """The project's environment and its folder. That of a plain `.venv` is not known."""
     folders, venv = list(_upwards()), lookup.in_project()
-    link = _synced(folders)
+    link = _synced(folders, known)
     inner = _inner_project(folders, link, (*OWN_FILES, *_ENVIRONMENT_FILES))
     if link and not inner and (venv is None or link.folder.is_relative_to(venv.prefix.parent)):
         return link.environment, link.folder
@@ -97,11 +98,13 @@ def folder() -> Path:
     return inner or (outer if is_project else folders[0])
 
 
-def meant(name: str | None) -> tuple[Environment | None, Path | None]:
+def meant(
+    name: str | None, known: Sequence[Environment] = ()
+) -> tuple[Environment | None, Path | None]:
     """The named environment, else the active one, else that of the project here."""
     if name is not None:
         return lookup.locate(name), None
-    return (active, None) if (active := lookup.active()) else here()
+    return (active, None) if (active := lookup.active()) else _here(known)
 
 
 def required(name: str | None) -> Environment:

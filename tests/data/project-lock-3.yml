@@ -21,6 +21,8 @@ packages:
     - plots
     python: '3.7'
     as-of: '2019-07-27'
+  upgraded:
+  - torch
   conda:
   - name: libffi
     version: 3.2.1

@@ -69,6 +69,7 @@ def check(machine, conda, shell, steps, in_force, **more):
 
 
 @pytest.mark.parametrize(("conda", "shell"), [*PAIRS, *OTHER_PAIRS])
+@pytest.mark.sampled
 def test_on_and_off_restores_unset_empty_and_set_values(machine, conda, shell):
     toolkit = machine.local / "cuda-8.0"
     steps = ["activate X", "deactivate"]
@@ -78,6 +79,7 @@ def test_on_and_off_restores_unset_empty_and_set_values(machine, conda, shell):
 
 
 @in_bash
+@pytest.mark.sampled
 def test_twenty_rounds_leave_nothing(machine, conda):
     bind_all(machine)
     steps = ["activate X", "deactivate"] * 20
@@ -87,6 +89,7 @@ def test_twenty_rounds_leave_nothing(machine, conda):
 
 
 @everywhere
+@pytest.mark.sampled
 def test_direct_switches_and_stacks(machine, conda, shell):
     steps = [f"activate {name}" for name in "XXYUX"] + ["deactivate"] * 4
     steps += ["activate X", "activate --stack Y", "deactivate", "activate --stack U"]
@@ -94,12 +97,14 @@ def test_direct_switches_and_stacks(machine, conda, shell):
 
 
 @everywhere
+@pytest.mark.sampled
 def test_a_bound_base_lies_under_all(machine, conda, shell):
     steps = ["activate base", "activate X", "activate --stack Y", "deactivate", "activate U"]
     check(machine, conda, shell, steps + ["deactivate"] * 3, "BXYX-XB-")
 
 
 @everywhere
+@pytest.mark.sampled
 def test_nvcc_follows_the_active_environment(machine, conda, shell):
     bind_all(machine)
     standins.write(machine.root / "bin/nvcc", "#!/bin/sh\necho system\n", 0o755)
@@ -109,6 +114,7 @@ def test_nvcc_follows_the_active_environment(machine, conda, shell):
 
 
 @in_bash
+@pytest.mark.sampled
 def test_reactivation_after_a_real_install(machine, conda):
     machine.use_conda()
     views = bind_all(machine)
@@ -120,6 +126,7 @@ def test_reactivation_after_a_real_install(machine, conda):
 
 
 @everywhere
+@pytest.mark.sampled
 def test_what_the_user_edits_meanwhile_stays(machine, conda, shell):
     bind_all(machine)
     edits = [("prepend", "PATH", "/p"), ("prepend", "LD_LIBRARY_PATH", "/l")]
@@ -130,12 +137,14 @@ def test_what_the_user_edits_meanwhile_stays(machine, conda, shell):
 
 
 @everywhere
+@pytest.mark.sampled
 def test_a_subshell_switches_by_itself(machine, conda, shell):
     steps = ["activate X", ("subshell", ["deactivate"]), ("subshell", ["activate Y"]), "deactivate"]
     check(machine, conda, shell, steps, "X-XYX-")
 
 
 @everywhere
+@pytest.mark.sampled
 def test_bind_rebind_and_unbind_under_an_active_shell(machine, conda, shell):
     def quietly(words):
         return "sh", f"sh -c 'cudaenv {words} >/dev/null'"
@@ -162,6 +171,7 @@ def test_conda_run_and_strict_scripts(machine, conda):
 
 @in_bash
 @pytest.mark.parametrize("name", ["a-package", "~~later"])
+@pytest.mark.sampled
 def test_beside_another_packages_hook(machine, conda, name):
     folder = machine.envs / "X/etc/conda"
     on = "export OLD_HOME=$CUDA_HOME CUDA_HOME=/pkg LD_LIBRARY_PATH=/pkg/lib:$LD_LIBRARY_PATH\n"
@@ -178,6 +188,7 @@ def test_beside_another_packages_hook(machine, conda, name):
 
 
 @in_bash
+@pytest.mark.sampled
 def test_a_clone_works_without_the_original(machine, conda):
     machine.use_conda(program := material.program(conda))
     original, copy = machine.envs / "X", machine.envs / "copy"

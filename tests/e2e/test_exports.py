@@ -31,6 +31,7 @@ def seen(lab, *names):
 @some
 @given(name=names)
 @example(name="a b$HOME$(id)`id`![a]{}#%é日")
+@pytest.mark.sampled
 def test_a_modulefile_loads_and_unloads_cleanly(lab, reader, name):
     material.tool("lua5.3" if reader == "lmod" else "bash")
     program = LMOD if reader == "lmod" else material.prefix("modules") / "bin/modulecmd"

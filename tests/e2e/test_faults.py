@@ -86,6 +86,7 @@ def test_a_killed_unbind(lab, kill_at_writes):
     kill_at_writes(lab, ["unbind", "other"], whole, is_healthy(lab, "other", NONE))
 
 
+@pytest.mark.real
 def test_a_killed_bind_and_unbind_of_a_venv(lab, kill_at_writes):
     prefix = lab.envs / "venv"
     lab.call([sys.executable, "-m", "venv", "--without-pip", prefix])

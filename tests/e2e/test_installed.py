@@ -52,6 +52,7 @@ def owned(lab, name, uid):
     return prefix
 
 
+@pytest.mark.real
 def test_from_a_git_url_and_after_uninstalling(lab):
     clone = lab.root / "clone"
     listed = subprocess.check_output(

@@ -132,7 +132,7 @@ def test_fuzzed_hosts_are_refused_or_are_plain_names(text):
 @settings(max_examples=600)
 @given(line=typed, name=st.sampled_from(["cudatoolkit", "cudnn", "tensorflow", "torch", "-r ", ""]))
 def test_no_fuzzed_line_silently_changes_a_pinned_cuda(tmp_path_factory, line, name):
-    folder, pinned = tmp_path_factory.getbasetemp(), "tensorflow-gpu==1.15.5"
+    folder, pinned = tmp_path_factory.getbasetemp() / "fuzzed", "tensorflow-gpu==1.15.5"
     contents = {
         "environment.yml": f"dependencies:\n- pip:\n  - {pinned}\n  - {name}{line}\n- {name}{line}",
         "requirements.txt": f"{pinned}\n{name}{line}",

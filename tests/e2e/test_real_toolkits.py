@@ -56,6 +56,7 @@ def test_install_minimal_and_compile(machine):
 
 
 @pytest.mark.parametrize("conda", ["conda", "mamba", "conda-4.12"])
+@pytest.mark.sampled
 def test_each_conda_can_fill_the_store(machine, conda):
     old = conda == "conda-4.12"
     machine.use_conda(str(material.prefix(conda) / "bin/conda") if old else material.program(conda))
@@ -137,6 +138,7 @@ def build_extension(machine, toolkit, flags):
         ("cuda-13.0", "-gencode arch=compute_100a,code=sm_100a", "gpu-no-code"),
     ],
 )
+@pytest.mark.sampled
 def test_fat_binaries_are_read_as_cuobjdump_reads_them(machine, toolkit, flags, verdict):
     path = build_extension(machine, toolkit, flags)
     assert set(map(str, fatbin.targets(str(path)))) == cuobjdump_targets(path) != set()

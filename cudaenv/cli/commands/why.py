@@ -31,7 +31,7 @@ def why_command(
 
     if library is None:
         env, library = None, env
-    if library is None or (env is None and lookup.is_name(library)):
+    if library is None or (env is None and lookup.is_name(library, lookup.known())):
         raise UsageError("`why` takes a library", "cudaenv why [ENV] LIBRARY, such as cudnn or all")
     environment = current_project.required(env)
     answers = why.explain(environment, library)

@@ -71,6 +71,7 @@ def paused_script(machine):
     ("conda", "moment"),
     [("conda", "pre-unlink"), material.slow("conda", "post-link"), ("micromamba", "post-link")],
 )
+@pytest.mark.sampled
 def test_ctrl_c_leaves_what_conda_alone_would(machine, conda, moment):
     source = publish_slow(machine, conda)
     paper, alone = machine.envs / "paper", machine.envs / "alone"

@@ -21,6 +21,7 @@ def project(lab):
 
 
 @pytest.mark.parametrize("conda", ["conda", material.slow("mamba"), "micromamba"])
+@pytest.mark.sampled
 def test_sync_makes_updates_and_then_calls_no_conda(lab, project, conda):
     lab.use_conda(material.program(conda))
     assert "activate paper" in lab("sync", project).out

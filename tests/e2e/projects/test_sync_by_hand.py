@@ -54,6 +54,7 @@ def test_a_version_that_pips_line_forbids_is_not_kept_for_a_users_package(user):
 
 
 @pytest.mark.parametrize("installer", ["pip", "conda", "editable"])
+@pytest.mark.sampled
 def test_a_build_cannot_use_a_package_that_the_lock_would_lack(user, index, installer):
     for tool in ("setuptools", "wheel"):
         index.add(tool, "1", "2019-01-01")

@@ -38,6 +38,7 @@ def paper(user, files, name="paper"):
 
 
 @pytest.mark.parametrize("how", ["deleted", "on another branch"])
+@pytest.mark.sampled
 def test_the_package_of_a_line_that_is_gone_is_removed(user, how):
     if how == "on another branch":
         user("sync", folder := project(user, "six"))
@@ -63,6 +64,7 @@ def test_a_wheel_from_the_users_own_folder_is_not_locked_as_the_public_one(user)
 
 
 @pytest.mark.parametrize("form", ["wheel", "checkout"])
+@pytest.mark.sampled
 def test_the_users_own_copy_of_a_package_is_kept_and_not_locked(user, index, form):
     user("sync", project(user, "branch"))
     prefix, own = user.envs / "paper", "version = 'mine'"
@@ -305,6 +307,7 @@ DOCKERFILES = {
 
 
 @pytest.mark.parametrize("setting", DOCKERFILES)
+@pytest.mark.sampled
 def test_a_dockerfiles_settings_for_pip_are_followed(user, index, private, setting):
     private.add("six", "7.0", "2019-01-01")
     index.add("leaf", "4.0rc1", "2025-02-01")

@@ -84,6 +84,7 @@ class History:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.sampled
 def test_after_any_history_the_lock_has_what_the_lines_need(user, index, seed):
     user.variables["UV_DEFAULT_INDEX"] = index.url
     history = History(user, seed)

@@ -80,6 +80,7 @@ def test_a_project_with_no_package_file_gets_one_question(user):
         ("import app", "tool-2"),
     ],
 )
+@pytest.mark.sampled
 def test_an_open_package_steps_to_the_nearest_release_with_the_name(user, index, code, wheel):
     publish(index, "app", ("1", "2019-06-01", "from tool import old"), requires=["tool"])
     folder = project(user, code, "app==1")

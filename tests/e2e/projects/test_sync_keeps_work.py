@@ -90,6 +90,7 @@ def commit(module):
 
 
 @pytest.mark.parametrize("work", [edit, commit])
+@pytest.mark.sampled
 def test_work_in_a_checkout_is_never_reset(user, checkout, work):
     line, module = checkout
     work(module)

@@ -58,6 +58,7 @@ DAMAGES = {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.sampled
 def test_a_lock_that_cannot_be_read_is_refused_with_the_cause(user, damage):
     pattern, replacement, cause = DAMAGES[damage]
     user("sync", folder := project(user, "leaf"))
@@ -82,6 +83,7 @@ def release_target(kind, machine, index, content):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sources", "conda"])
+@pytest.mark.sampled
 def test_a_file_with_another_hash_stops_locked_before_any_change(user, index, kind):
     release_target(kind, user, index, "first")
     other = locks.colleague(user, index)

@@ -47,6 +47,7 @@ def test_yes_does_not_change_the_python_of_an_environment_of_that_name(user, ind
         (["picky"], "", "leaf 2.0 -> 3.0", {"PIP_UPGRADE": "1"}),
     ],
 )
+@pytest.mark.sampled
 def test_a_change_to_any_package_takes_prefix(user, index, lines, conda, change, settings):
     index.add("picky", "1", "2025-02-01", requires=["leaf>2"])
     publish(user.root / "channel", "leaf", "9", depends=["python"])

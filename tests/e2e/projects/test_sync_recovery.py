@@ -54,6 +54,7 @@ def small_disk(folder, size):
 
 
 @pytest.mark.parametrize("kind", ["new", "in use", *map(material.slow, ("with pip", "venv"))])
+@pytest.mark.sampled
 def test_a_full_disk_is_an_error_and_the_next_sync_makes_it_whole(user, index, kind):
     def asking_for(*lines):
         return uv_project(user, index, *lines) if kind == "venv" else project(user, *lines)
@@ -102,6 +103,7 @@ def stopped_when(machine, condition, number, *arguments):
     ("kind", "number"),
     [("venv", signal.SIGINT), *((kind, signal.SIGKILL) for kind in ("venv", "conda", "with pip"))],
 )
+@pytest.mark.sampled
 def test_a_package_that_a_signal_left_half_written_is_made_whole(user, index, kind, number):
     folder = uv_project(user, index, *LARGE) if kind == "venv" else project(user, *LARGE)
     prefix = folder / ".venv" if kind == "venv" else user.envs / "paper"

@@ -131,6 +131,7 @@ def test_two_syncs_at_once_make_one_whole_environment(machine):
 
 
 @pytest.mark.parametrize("how", ["clone", "cp", "clone of the first release's"])
+@pytest.mark.sampled
 def test_a_copy_is_never_taken_for_the_projects_environment(machine, how):
     channel = small_packages.channel_for(machine)
     source = f"channels: [file://{channel}, nodefaults]"

@@ -104,6 +104,7 @@ def assert_kept(user, folder, *options, code, prefix=None):
 
 
 @pytest.mark.parametrize(("form", "conda"), CASES)
+@pytest.mark.sampled
 def test_a_secret_is_in_no_output_and_in_none_of_our_files(user, server, form, conda):
     def filled(text):
         values = {"SECRET": SECRET, "//LAB": f"//{host}", "@LAB": f"@{host}", "HOME": user.home}
@@ -150,6 +151,7 @@ def test_nor_is_one_that_a_build_prints_or_that_the_environment_sets(user, serve
 
 
 @pytest.mark.parametrize("token", [SECRET, "abc12"])
+@pytest.mark.sampled
 def test_the_lock_keeps_the_variable_and_each_user_has_a_token(user, server, token):
     address = server.url.replace("simple", f"${{TOKEN}}/{WHEEL}")
     folder, server.secret = project(user, f"tool @ {address}"), token

@@ -19,6 +19,7 @@ def status_after(lab, settings, *options):
 
 @pytest.mark.parametrize("flag", ["build-only", "prepend-bin"])
 @pytest.mark.parametrize("off", ["", "{}: false"])
+@pytest.mark.sampled
 def test_a_changed_flag_wins_over_the_lock(lab, flag, off):
     lab.use_conda()
     key, off = flag.replace("-", "_"), off.format(flag)
@@ -49,6 +50,7 @@ def test_a_removed_line_no_longer_counts(lab):
 
 
 @pytest.mark.parametrize("conda", CONDAS)
+@pytest.mark.sampled
 def test_with_no_channels_in_the_file_the_users_own_are_taken(machine, conda):
     small_packages.channel_for(machine, material.program(conda))
     publish(machine.root / "ours", "tool", "3")

@@ -31,6 +31,7 @@ def has_tool(user):
 
 @pytest.mark.parametrize("settings", [{}, WITH_PIP], ids=["uv", "pip"])
 @pytest.mark.parametrize("form", ["line", "constraint", "address", "open line"])
+@pytest.mark.sampled
 def test_an_archive_with_another_hash_is_refused(user, index, form, settings):
     tool(index)
     write(user.home / "project/hashes.txt", f"tool==1.0 --hash={WRONG}\n")
@@ -99,6 +100,7 @@ def with_namesakes(index):
 
 
 @pytest.mark.parametrize("form", DECLARED)
+@pytest.mark.sampled
 def test_a_package_comes_from_its_own_index_alone(user, index, private, form):
     with_namesakes(index)
     private.add("tool", "1.0", "2019-01-01", files={"tool.py": "version = 'ours'"})
@@ -118,6 +120,7 @@ def test_a_package_comes_from_its_own_index_alone(user, index, private, form):
 
 
 @pytest.mark.parametrize("form", ["uv", "uv.toml"])
+@pytest.mark.sampled
 def test_pip_takes_such_a_package_from_no_other_index_either(user, index, private, form):
     with_namesakes(index)
     tool(private, ONLY_FOR_PIP, "ours"), tool(index)
@@ -155,6 +158,7 @@ def test_the_projects_main_index_wins_over_the_users(user, index, private):
         ("", 401),
     ],
 )
+@pytest.mark.sampled
 def test_an_index_that_refuses_us_is_an_error(user, index, private, line, status, settings):
     with_namesakes(index)
     private.status = status
@@ -209,6 +213,7 @@ def test_a_conda_package_of_a_named_channel_comes_from_nowhere_else(user, index)
 
 
 @pytest.mark.parametrize("safeguard", ["index", "hash"])
+@pytest.mark.sampled
 def test_a_roll_back_takes_nothing_that_the_earlier_lines_forbade(user, index, private, safeguard):
     private.add("tool", "1.0", "2019-01-01", files={"tool.py": "version = 'ours'"})
     lines = [f"-i {private.url}", "tool==1.0"]

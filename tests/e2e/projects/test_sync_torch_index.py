@@ -77,6 +77,7 @@ def cuda_of(machine):
 
 
 @pytest.mark.parametrize("pytorch", ["direct", "mirror", "mirror with times"], indirect=True)
+@pytest.mark.sampled
 def test_a_plain_pin_gets_the_build_of_the_extra_index(user, pytorch, check_lock):
     address = f"{pytorch.host}/whl/cu113"
     lines = [f"--extra-index-url {address}", "torch==1.12.1", "numpy", "leaf"]
@@ -93,6 +94,7 @@ def test_a_plain_pin_gets_the_build_of_the_extra_index(user, pytorch, check_lock
     [("direct", "history"), ("direct", "as-of"), ("mirror", "history")],
     indirect=["pytorch"],
 )
+@pytest.mark.sampled
 def test_a_pinned_build_does_not_move_the_date(user, pytorch, check_lock, source):
     options = ["--as-of", "2022-09-01"] if source == "as-of" else []
     lines = [f"--extra-index-url {pytorch.host}/whl/cu113", "torch==1.12.1+cu113", "numpy", "leaf"]
@@ -114,6 +116,7 @@ def test_the_flat_page_gives_a_cuda_build_of_the_projects_date(user, pytorch, ch
 
 
 @pytest.mark.parametrize("file", ["Dockerfile", "pyproject.toml"])
+@pytest.mark.sampled
 def test_an_index_for_torch_alone_gives_its_newest(user, pytorch, check_lock, file):
     text = (DOCKERFILE if file == "Dockerfile" else EXPLICIT).replace("HOST", pytorch.host)
     files = {file: text, ".python-version": PYTHON}

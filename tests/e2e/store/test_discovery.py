@@ -59,6 +59,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.sampled
 def test_layout(machine, layout):
     root = LAYOUTS[layout](machine.local)
     assert [(c["version"], c["path"]) for c in machine.components()] == [("12.4.127", str(root))]

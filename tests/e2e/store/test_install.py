@@ -79,6 +79,7 @@ DAMAGES = {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.sampled
 def test_a_damaged_entry_is_named_repaired_in_place_and_removed(machine, damage):
     entry = install(machine)
     DAMAGES[damage](machine, entry)
