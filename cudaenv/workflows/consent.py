@@ -25,12 +25,12 @@ def ask_for_licence(offers: Sequence[Offer], console: Console) -> bool:
         action = f"Install {_by_source(others)}, and download {_labels(licensed)}"
     else:
         action = f"Download {'them' if offers[1:] else 'it'}"
-    return accepts(f"{state} {action} ({_size(licensed)})", console)
+    return accepts(f"{state} {action}", _size(licensed), console)
 
 
-def accepts(download: str, console: Console) -> bool:
+def accepts(download: str, size: str, console: Console) -> bool:
     """`download` is the start of the question."""
-    if not console.ask(f"{download} from NVIDIA, under its licence ({_links()})?"):
+    if not console.ask(f"{download} from NVIDIA ({size}), under its licence ({_links()})?"):
         return False
     licence.remember()
     return True

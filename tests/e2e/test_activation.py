@@ -79,7 +79,7 @@ def test_on_and_off_restores_unset_empty_and_set_values(machine, conda, shell):
 
 
 @in_bash
-@pytest.mark.sampled
+@pytest.mark.real
 def test_twenty_rounds_leave_nothing(machine, conda):
     bind_all(machine)
     steps = ["activate X", "deactivate"] * 20

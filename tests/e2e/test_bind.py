@@ -155,6 +155,7 @@ def test_an_awkward_path_works_and_an_impossible_one_is_refused(lab):
         ("other", 1, "nothing in other says which CUDA"),
     ],
 )
+@pytest.mark.sampled
 def test_bad_input_is_named_and_the_binding_stays(lab, arguments, code, said):
     lab("bind", "other", "--cuda", "8")
     before = snapshot(lab.envs)

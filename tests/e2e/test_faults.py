@@ -118,6 +118,7 @@ def versions(machine):
     return [component["version"] for component in listed["components"]]
 
 
+@pytest.mark.real
 def test_a_killed_add(machine, kill_at_writes):
     archive = packers.old_cudnn(machine.home / "cudnn.tgz")
 
@@ -128,6 +129,7 @@ def test_a_killed_add(machine, kill_at_writes):
     kill_at_writes(machine, ["add", archive], whole, done)
 
 
+@pytest.mark.real
 def test_a_killed_install(machine, kill_at_writes):
     machine.use_conda(), channels.for_machine(machine)
     whole, done = (is_one_of(lambda: versions(machine), ["9.9.0"], *more) for more in ([[]], []))
@@ -159,6 +161,7 @@ def test_a_killed_gc(lab, kill_at_writes):
     kill_at_writes(lab, ["gc", "--older-than", "0"], whole, done)
 
 
+@pytest.mark.real
 def test_32_processes_at_once_while_shells_activate(lab):
     archive = packers.old_cudnn(lab.home / "cudnn.tgz", "5.1.10")
     jobs = ["bind other --cuda 8", "bind other --cuda 10", "unbind other", "gc", f"add {archive}"]
@@ -212,6 +215,7 @@ def test_a_conda_that_prints_noise_before_its_json(machine):
 
 
 @pytest.mark.parametrize("damage", ["", "\0\1\2", "format: 1\nview: [", "format: 1\n", "- a"])
+@pytest.mark.sampled
 def test_a_damaged_lockfile_is_mended_and_kept(lab, damage):
     lab("bind", "other", "--cuda", "8")
     write(lockfile := lab.envs / "other/etc/cudaenv/cudaenv.lock", damage)

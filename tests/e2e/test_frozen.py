@@ -35,6 +35,7 @@ def test_the_lockfile_the_view_and_the_store_open(thawed):
 
 
 @pytest.mark.parametrize("shell", ["bash", "fish", "tcsh"])
+@pytest.mark.sampled
 def test_old_hooks_and_new_ones_undo_each_other(thawed, shell):
     thawed("bind", thawed.environment("new"), "--cuda", "8", "--cudnn", "none", "--build-only")
     steps = ["activate new", "activate --stack paper", ("sh", "env nvcc"), "activate --stack new"]

@@ -63,6 +63,7 @@ def test_one_member_finishes_what_another_was_killed_in(lab):
     assert snapshot(lab.store) == {}
 
 
+@pytest.mark.real
 def test_a_leftover_that_only_its_owner_can_remove_stops_nobody(lab):
     leftover = write(lab.store / ".cudaenv-scratch-0123456789ab/lib/half", "").parents[1]
     bob = member(lab, BOB)

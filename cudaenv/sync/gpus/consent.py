@@ -9,6 +9,8 @@ from cudaenv.sync.plan import SyncPlan
 from cudaenv.system.console import Console
 from cudaenv.workflows import consent
 
+_USUAL_SIZE = "about 3 GB, with its libraries"
+
 
 def ported(plan: SyncPlan, error: PinnedError, command: str, console: Console) -> SyncPlan:
     """Only a person can agree. --yes does not."""
@@ -61,5 +63,4 @@ def _is_locked(wheel: FrameworkWheel, plan: SyncPlan) -> bool:
 
 def _is_accepted(wheel: FrameworkWheel, console: Console) -> bool:
     question = f"NVIDIA's {wheel.framework} {wheel.release} runs on this GPU. Download it"
-    question += " (up to 3 GB, with its libraries)"
-    return consent.has_licence(console) or consent.accepts(question, console)
+    return consent.has_licence(console) or consent.accepts(question, _USUAL_SIZE, console)

@@ -57,6 +57,7 @@ def edit_hook(lab):
         (lambda lab: write(lab.prefix / "etc/cudaenv/cudaenv.lock", "{"), "lockfile-damaged"),
     ],
 )
+@pytest.mark.sampled
 def test_drift_is_one_finding_and_fix_mends_it(lab, damage, id_):
     damage(lab)
     lab.only(id_, "error", "tf14")

@@ -135,6 +135,7 @@ def for_arm(path):
         (for_arm, "built for"),
     ],
 )
+@pytest.mark.sampled
 def test_an_unusable_file(machine, env, damage, said):
     extension(env, "pkg", ["libcudart.so.12"])
     path = library(env / "lib/libcudart.so.12")
@@ -342,6 +343,7 @@ def ctranslate2(env):
 @pytest.mark.parametrize(
     "install", [ctranslate2, mxnet, paddle, nvidia_tensorflow, cupy, conda_package]
 )
+@pytest.mark.sampled
 def test_each_reader_leads_bind_to_the_right_toolkit(lab, install):
     standins.chain(lab.local / "cuda-10.0/lib64", "libnvrtc", "10.0", "10.0.130")
     install(lab.envs / "other")

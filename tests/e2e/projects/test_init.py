@@ -40,6 +40,7 @@ def test_it_is_for_this_machines_card(machine, folder):
         ("--from other", "a.py", 1, "no package and no binding"),
     ],
 )
+@pytest.mark.sampled
 def test_a_refusal_writes_nothing(lab, folder, words, file, code, said):
     lab("bind", "tf14")
     before = snapshot(write(folder / file, "").parent)

@@ -178,7 +178,7 @@ def test_a_known_limit_is_kept_and_a_broken_import_is_an_error(user):
     user.fails("sync", folder, "--as-of", "today")
     shutil.rmtree(user.envs / "paper")
     done = user("sync", project(user, "torch==1.11.0"), "--as-of", "today")
-    assert "Taking numpy<2" in done.err and "imported: torch 1.11.0" in done.out
+    assert "Taking numpy<2" in done.err and "is ready: torch 1.11.0" in done.out
 
 
 def test_an_open_line_follows_its_pinned_companion(user, index):

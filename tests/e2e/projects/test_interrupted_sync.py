@@ -71,7 +71,7 @@ def paused_script(machine):
     ("conda", "moment"),
     [("conda", "pre-unlink"), material.slow("conda", "post-link"), ("micromamba", "post-link")],
 )
-@pytest.mark.sampled
+@pytest.mark.real
 def test_ctrl_c_leaves_what_conda_alone_would(machine, conda, moment):
     source = publish_slow(machine, conda)
     paper, alone = machine.envs / "paper", machine.envs / "alone"
@@ -150,6 +150,7 @@ def test_a_first_sync_goes_on_after_ctrl_c(machine, conda):
     assert installed(machine.envs / "paper") == ["slow-1-0", "tool-1-0"]
 
 
+@pytest.mark.real
 def test_conda_follows_the_job_when_it_is_stopped_and_killed(machine):
     folder = project(machine, "slow=1", more=publish_slow(machine, "conda"))
     write(machine.root / "pause-post-link", "")

@@ -138,6 +138,7 @@ def test_each_example_dry_runs_with_no_conda(machine, name, cuda, cudnn, self_co
     assert found["self_contained"] is self_contained
 
 
+@pytest.mark.real
 def test_the_smallest_example_syncs_and_builds(machine):
     machine.use_conda()
     folder = shutil.copytree(EXAMPLES / "cuda-cmake", machine.home / "example")

@@ -77,6 +77,7 @@ def jaxlib(machine, request):
 
 @pytest.mark.parametrize("jaxlib", CONDAS, indirect=True)
 @pytest.mark.parametrize("line", ["jaxlib", "jaxlib=*=cuda*"])
+@pytest.mark.sampled
 def test_a_node_with_no_gpu_gets_a_gpu_build(machine, jaxlib, line):
     assert "no NVIDIA driver" in machine("sync", project(machine, line, more=jaxlib)).err
     assert installed(machine.envs / "paper") == ["jaxlib-1-cuda13_0"]

@@ -73,6 +73,7 @@ def test_an_archive_is_judged_by_its_content(machine, kind, version, top, suffix
 @pytest.mark.parametrize("pack", [packers.deb, packers.rpm])
 @pytest.mark.parametrize(("kind", "version"), [("cudnn", "7.6.5"), ("nccl", "2.4.8")])
 @pytest.mark.parametrize("together", [True, False])
+@pytest.mark.sampled
 def test_a_runtime_and_a_dev_package_make_one_component(machine, pack, kind, version, together):
     made = packers.packages(machine.home, pack, kind, version, "10.0")
     runtime, dev = (path.rename(machine.home / f"file{n}") for n, path in enumerate(made))
@@ -182,6 +183,7 @@ BAD = {
 
 
 @pytest.mark.parametrize("case", BAD)
+@pytest.mark.sampled
 def test_a_bad_download_leaves_the_store_as_it_was(machine, case):
     make, said = BAD[case]
     machine("add", packers.old_cudnn(machine.home / "first.tgz", "5.1.10"))

@@ -77,7 +77,7 @@ def test_a_terminal_is_asked_once(machine, server):
         assert terminal.shown.count(b"[y/N]") == 1
     assert terminal.shown.startswith(
         b"CUDA 8.0.61 and cuDNN 6.0.21 are not installed. "
-        b"Download them from NVIDIA, under its licence (https://"
+        b"Download them from NVIDIA (about 1.7 GB), under its licence (https://"
     )
     machine(*INSTALL[:-1])
 
