@@ -53,26 +53,24 @@ def project_environments() -> list[ProjectEnvironment]:
     return [ProjectEnvironment(link.environment, link.folder) for link in current_project.links()]
 
 
-def used_caches() -> list[Cache]:
-    return [
-        cache
-        for cache in _caches()
-        if files.names_in(cache.path) and os.access(cache.path, os.W_OK)
-    ]
-
-
-def _caches() -> Iterator[Cache]:
+def used_caches() -> Iterator[Cache]:
     """Each command names its folder, since `scratch` holds only for cudaenv's own calls."""
     given = {**os.environ, **caches.variables()}
     with suppress(CudaenvError):  # there may be no conda
         conda = Conda.find()
-        for path in conda.package_caches:
+        for path in filter(_is_used, conda.package_caches):
             place = f"{caches.CONDA_VARIABLE}={shlex.quote(str(path))}"
             yield Cache("conda", path, f"{place} {shlex.quote(conda.program)} clean --all --yes")
     uv = Path(given.get(caches.UV_VARIABLE) or platformdirs.user_cache_path("uv"))
-    yield Cache("uv", uv, shlex.join([uv_program(), "cache", "clean", "--cache-dir", str(uv)]))
+    if _is_used(uv):
+        yield Cache("uv", uv, shlex.join([uv_program(), "cache", "clean", "--cache-dir", str(uv)]))
     usual = caches.pip_in_scratch() or platformdirs.user_cache_path("pip")
     pip = Path(given.get(caches.PIP_VARIABLE) or usual)
-    yield Cache("pip", pip, shlex.join(["rm", "-r", str(pip)]))
-    yield Cache("pythons", config.load().pythons, "")
-    yield Cache("downloads", config.load().downloads, "")
+    if _is_used(pip):
+        yield Cache("pip", pip, shlex.join(["rm", "-r", str(pip)]))
+    own = config.load().pythons, config.load().downloads
+    yield from (Cache(path.name, path, "") for path in own if _is_used(path))
+
+
+def _is_used(cache: Path) -> bool:
+    return bool(files.names_in(cache)) and os.access(cache, os.W_OK)

@@ -53,9 +53,8 @@ def test_commands_and_options_in_the_docs_exist():
 
 def test_every_variable_is_documented():
     read = set(re.findall(r'"(CUDAENV_[A-Z_]+)"', source("cudaenv")))
-    assert read <= set(
-        re.findall(r"CUDAENV_\w+", (REPOSITORY / "docs/reference/commands.md").read_text())
-    )
+    reference = "".join(page.read_text() for page in REPOSITORY.glob("docs/reference/*.md"))
+    assert read <= set(re.findall(r"CUDAENV_\w+", reference))
 
 
 def test_links_lead_somewhere():
