@@ -109,7 +109,7 @@ def test_pytorch_in_scratch_and_again_with_no_network(machine, program):
     again = "cp -r paper second; cd second; cudaenv sync --locked --offline\n"
     again += "cudaenv run python train.py"
     done = machine.call(["unshare", "-n", "bash", "-ec", again])
-    assert done.out.endswith("tensor(2.)\n") and len(list(big.glob("cudaenv/envs/paper*"))) == 2
+    assert done.out.endswith("tensor(2.)\n") and len(list(big.glob("cudaenv/envs/*"))) == 2
     added, home = megabytes(big) - used, megabytes(machine.home)
     print(f"{program}: the first has {size} MB, the second adds {added} MB, the home has {home} MB")
     assert added < size * 0.05 and home < 20
