@@ -22,4 +22,8 @@ while [ "$1" != exec ]; do
 done
 shift
 unset _cudaenv_file
+if ! command -v -- "$1" >/dev/null && [ "${1#*/}" = "$1" ]; then
+    printf 'error: the program %s was not found\n' "$1" >&2
+    exit 127
+fi
 exec "$@"

@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from cudaenv import __version__
+from cudaenv.errors import UsageError
 
 # Each command's module, in the order of --help.
 _COMMANDS = {
@@ -28,6 +29,11 @@ _COMMANDS = {
     "add": "store",
     "remove": "store",
     "gc": "store",
+}
+_OF_OTHER_TOOLS = {
+    **dict.fromkeys(("upgrade", "update"), "cudaenv sync --upgrade NAME"),
+    "activate": "conda activate ENV, or: cudaenv run [ENV] COMMAND",
+    "create": "cudaenv init, and then: cudaenv sync",
 }
 _VERBOSE_HELP = "Log each decision, subprocess and traceback to stderr."
 _PASS_THROUGH = {"ignore_unknown_options": True, "allow_interspersed_args": False}
@@ -93,8 +99,6 @@ def _show_completion(
     """
     from typer._completion_shared import get_completion_script
 
-    from cudaenv.errors import UsageError
-
     if shell not in ("bash", "zsh", "fish"):
         raise UsageError(f"there is no completion for {shell}", "Choose bash, zsh or fish.")
     print(get_completion_script(prog_name="cudaenv", complete_var="_CUDAENV_COMPLETE", shell=shell))
@@ -122,6 +126,8 @@ def build(asked: str = "") -> typer.Typer:
 
 
 def start() -> None:
+    if meant := _OF_OTHER_TOOLS.get("".join(sys.argv[1:2])):
+        raise UsageError(f"there is no command {sys.argv[1]}", f"Use: {meant}")
     if len(sys.argv) == 1:
         from typer._completion_classes import completion_init
 

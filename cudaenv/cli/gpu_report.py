@@ -29,7 +29,10 @@ def tell_problems(plan: SyncPlan, dry_run: bool) -> None:
 
 
 def causes(plan: SyncPlan) -> Iterator[str]:
+    locked = plan.lock.packages.versions if plan.lock and plan.lock.packages else {}
     for move in (move for move in plan.moves if move.cause):
+        if locked.get(move.wheel.distribution) == move.wheel.requirement.partition("==")[2]:
+            continue  # that move was made by an earlier sync
         yield f"{move.cause}."
         platform = Platform(judging.platform_of(plan.target).gpus)
         if move.wheel.cuda.parts and not fitting_builds.is_native(move.wheel, platform):

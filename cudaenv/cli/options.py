@@ -23,7 +23,8 @@ def environments(incomplete: str) -> list[str]:
 def complete_gpu(incomplete: str) -> list[str]:
     from cudaenv.catalog import gpus
 
-    return [name for name in gpus.USUAL_CARDS if name.lower().startswith(incomplete.lower())]
+    earlier, comma, typed = incomplete.rpartition(",")
+    return [earlier + comma + n for n in gpus.USUAL_CARDS if n.lower().startswith(typed.lower())]
 
 
 def _installed_versions(kind: Kind) -> Callable[[str], list[str]]:
@@ -112,7 +113,9 @@ AcceptEula = Annotated[
 ]
 Minimal = Annotated[bool, flag("--minimal", "Install only the compiler and the runtime.")]
 Json = Annotated[bool, flag("--json", "Print the result as JSON.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes to each question.")]
+Yes = Annotated[
+    bool, typer.Option("--yes", "-y", help="Answer yes, but not to a licence or a port.")
+]
 Force = Annotated[bool, flag("--force", "Change the environment even if it is frozen.")]
 All = Annotated[bool, flag("--all", "Do it for every environment.")]
 DryRun = Annotated[bool, flag("--dry-run", "Show what would be done, and change nothing.")]

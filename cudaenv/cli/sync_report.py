@@ -67,9 +67,11 @@ def _show_ending(result: SyncResult, report: Report) -> None:
             f"Nothing was run on a GPU. To try one: {commands.on('doctor', environment, '--live')}"
         )
     has = f": {parts}" if (parts := ", ".join(reports.contents(report))) else ""
-    print(f"{output.styled(environment.name, 'bold')} is {output.styled('ready', 'ok')}{has}.")
-    if edits := gpu_report.count_of_edits(result.verdict.problems):
-        print(f"Lines to edit first: {edits}. They are listed above, and fail as they are.")
+    edits = gpu_report.count_of_edits(result.verdict.problems)
+    state = "installed" if edits else output.styled("ready", "ok")
+    print(f"{output.styled(environment.name, 'bold')} is {state}{has}.")
+    if edits:
+        print(f"First edit the {output.counted(edits, 'line')} listed above, which would fail.")
     print(f"To use it: {commands.activate(environment)}")
     is_meant = (meant := current_project.meant(None)[0]) and meant.is_at(environment.prefix)
     run = "cudaenv run" if is_meant else commands.on("run", environment, "--")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from cudaenv.environments import conda_meta
 from cudaenv.environments.conda import CondaEnvironment
 from cudaenv.installers import conda_history, conda_python
 from cudaenv.installers.conda import CondaInstaller
@@ -31,7 +32,7 @@ def of(resolution: Resolution, request: PackageRequest, conda: CondaInstaller) -
     top = config.load().pythons
     prefix = top / f"{resolution.python}-{digest[:16]}"
     with locked(top, _WAIT_SECONDS):
-        if not (prefix / _MARK).exists():
+        if not (prefix / _MARK).exists() or conda_meta.incomplete_packages(prefix):
             files.delete(prefix)
             conda_history.begin(prefix)
             with conda.console.working(f"Getting Python {resolution.python}, to choose with"):

@@ -17,6 +17,7 @@ from cudaenv.versions import Version
 
 OLDEST_PYTHON_FOR_UV = Version((3, 6))
 BUILD_TOOLS = ("setuptools", "wheel")
+NEAREST = "it is the nearest release that works with the framework"  # the reason of a limit
 
 
 class FromConda(NamedTuple):

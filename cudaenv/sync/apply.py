@@ -11,7 +11,7 @@ from cudaenv.installers.base import PipInstaller
 from cudaenv.installers.failure import Failure, NotAsAskedError, Stage, Trouble
 from cudaenv.installers.request import PackageRequest
 from cudaenv.listing import listed
-from cudaenv.projects.lock.resolution import Resolution
+from cudaenv.projects.lock.resolution import PipEntry, Resolution
 from cudaenv.sync import bind_cuda, builds, half_installed, takeover, toolbox, users_packages
 from cudaenv.sync.changes import Change, Changes, Why
 from cudaenv.sync.comparison import Comparison
@@ -189,6 +189,7 @@ class Apply:
             count = f"{len(entries)} pip package{'s' if entries[1:] else ''}"
             with run.console.working(f"Installing {count}"), _installing(now.wanted):
                 self._installer(now).install(now.request, entries, again)
+            self._replace_damaged(entries, now)
             run.state.note(pip=entries)
         if any(planned.build.compiles_cuda for planned, _ in changes.builds):
             bind_cuda.for_compiling(run)
@@ -201,6 +202,21 @@ class Apply:
                 pip=[planned.entry] if planned.entry else [],
                 builds={planned.key: record},
             )
+
+    def _replace_damaged(self, entries: Sequence[PipEntry], now: Comparison) -> None:
+        """uv does not notice that its cache has lost files, as to a purge of old ones."""
+        there = self.run.state.snapshot().installed
+        names = half_installed.lacking_files(there, (entry.name for entry in entries))
+        if names and there.python:
+            self.run.console.report(
+                f"The cache has lost files of {listed(names)}, so it is not used"
+            )
+            tools = replace(self.box.in_environment(now.request), for_builds={"UV_NO_CACHE": "1"})
+            damaged = [entry for entry in entries if entry.name in names]
+            with _installing(now.wanted):
+                toolbox.installer(tools, now.request, there.python).install(
+                    now.request, damaged, names
+                )
 
     def _installer(self, now: Comparison) -> PipInstaller:
         if now.installed.python is None:

@@ -10,7 +10,7 @@ from cudaenv.model import Binding, Kind, Request
 from cudaenv.projects.infer.compiling import When
 from cudaenv.projects.lock.project_lock import ProjectLock
 from cudaenv.projects.lock.resolution import Resolution
-from cudaenv.sync import locked_binding
+from cudaenv.sync import locked_binding, planned_builds
 from cudaenv.sync.gpus import found_builds
 from cudaenv.sync.run import SyncRun
 from cudaenv.workflows import bind
@@ -18,6 +18,8 @@ from cudaenv.workflows.bind import BindResult
 from cudaenv.workflows.console import Note
 
 _log = logging.getLogger(__name__)
+
+_TO_KEEP_A_BINDING = "To keep one that you make by hand, run `cudaenv lock` after `cudaenv bind`."
 
 
 def make(run: SyncRun, resolution: Resolution | None) -> tuple[Binding | None, list[Note]]:
@@ -33,7 +35,9 @@ def make(run: SyncRun, resolution: Resolution | None) -> tuple[Binding | None, l
     _log.debug("the packages need no binding")
     # An earlier binding would shadow the libraries that the packages now bring.
     if removed := switch.unbind(run.environment).previous:
-        notes.append(Note("note", f"{removed.summary} is no longer bound"))
+        notes.append(
+            Note("note", f"the binding to {removed.summary} is removed", _TO_KEEP_A_BINDING)
+        )
     return None, notes
 
 
@@ -111,6 +115,12 @@ def _as_needed(run: SyncRun, resolution: Resolution | None) -> tuple[BindResult 
             command = commands.bind(run.environment, _with_compiler(run), "--install")
             hint = f"{needs[0].line}\nTo bind one: {command}"
             notes.append(Note("warning", f"no compiler is bound: {error.message}", hint))
+    elif run.lock and run.lock.packages and resolution and run.keeps_compiler:
+        had, now = (
+            planned_builds.frameworks_in(r.versions) for r in (run.lock.packages, resolution)
+        )
+        with suppress(bind.NothingToBind):
+            return _as_locked(run, run.lock) if had == now else _bind(run, _with_compiler(run)), []
     try:
         return _bind(run, _for_moves(run, resolution)), notes
     except bind.NothingToBind:

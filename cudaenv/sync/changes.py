@@ -7,7 +7,7 @@ from enum import Enum
 from cudaenv.projects.project import Project
 from cudaenv.sync.planned_builds import PlannedBuild
 
-_MOST_UNNAMED = 8
+_MOST_UNNAMED, _MOST_NEW = 8, 25
 
 
 class Why(Enum):
@@ -48,12 +48,13 @@ class Change:
 
 
 def summary(changes: Sequence[Change], project: Project) -> list[str]:
-    """Where many packages came only because others require them, they are counted."""
+    """Of many new packages, only the first of those that the project names are listed."""
     named = {"python", *(line.name for line in project.dependencies)}
     others = [c for c in changes if c.old is None and c.why is Why.NEEDED and c.name not in named]
     others = others if len(others) > _MOST_UNNAMED else []
+    others += [c for c in changes if c.old is None and c not in others][_MOST_NEW:]
     lines = [line for change in changes if change not in others for line in change.lines]
-    return [*lines, f" + {len(others)} more that these need"] if others else lines
+    return [*lines, f" + {len(others)} more, which cudaenv.lock lists"] if others else lines
 
 
 @dataclass

@@ -48,7 +48,8 @@ def draft(folder: Path, environment: Environment) -> Draft:
         pip,
         {"as-of": "today", **(_settings(environment, binding) if binding else {})},
         listed([*counts, *([binding.summary] if binding else [])]),
-        "Give both to your colleague, who runs: cudaenv sync",
+        "Give both to your colleague, who runs: cudaenv sync\n"
+        "To get a lock too, let sync take over this environment: cudaenv sync --yes",
         list(_notes(environment, [p for p, line in lines.items() if not line], [*channels, *pip])),
     )
 

@@ -28,6 +28,7 @@ _MORE = "... (--verbose shows all of it)"
 _ERROR_SIGNS = ("error:", "Error:", "fatal", "not found")
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
 _AGAIN = "Fix that, and run the command again."
+_WITH_NO_NETWORK = "If this machine has no network, add --offline to use the caches."
 _LOOSEN = "Loosen or remove the version in one of these lines."
 _TRUST_CERTIFICATE = (
     "The server's certificate is not trusted. Behind a proxy, name the file with your site's "
@@ -189,7 +190,8 @@ def _of_other(failure: Failure, request: PackageRequest) -> _Story:
     errors = " ".join(line for line in said if re.search(r"(?i)error|no matching|failed", line))
     words = [word.lower().replace("_", "-") for word in re.findall(r"[\w-]+", errors)]
     if failure.stage is Stage.UV:
-        return _Story("uv could not install the pip packages", said, [], [_AGAIN])
+        advice = [_AGAIN, *([_WITH_NO_NETWORK] if failure.unreachable else [])]
+        return _Story("uv could not install the pip packages", said, [], advice)
     return _Story("pip install failed", said, _lines_for(request, words), [_AGAIN])
 
 

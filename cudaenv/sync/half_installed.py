@@ -4,6 +4,7 @@ Neither uv nor pip notices one: its metadata says that it is installed.
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from cudaenv.environments import conda_meta, unfinished
@@ -20,6 +21,27 @@ _PIPS_BACKUP = "~"
 def incomplete_in(prefix: Path) -> tuple[str, ...]:
     """conda's packages that lack a file."""
     return tuple(package.name for package in conda_meta.incomplete_packages(prefix))
+
+
+def lacking_files(there: Installed, names: Iterable[str]) -> list[str]:
+    """Of these pip packages."""
+    return [name for name in names if name in there.pip and _has_lost_files(there.pip[name].info)]
+
+
+def _has_lost_files(info: Path) -> bool:
+    """A purge of old files may take the list of them too."""
+    needed = (path for path in metadata.files_of([info]) if path.suffix != ".pyc")
+    has_list = info.suffix != ".dist-info" or os.path.lexists(info / "RECORD")
+    return not (has_list and all(map(os.path.lexists, needed)))
+
+
+def with_lost_files(state: State) -> list[str]:
+    """Of the packages that `sync` has installed, but for conda's that pip has replaced."""
+    there, applied = state.snapshot()
+    replaced = {*there.pip, *there.removed_by_pip}
+    conda = set(applied.conda) - {p.package for n, p in there.of_conda.items() if n in replaced}
+    damaged = conda.intersection(incomplete_in(state.environment.prefix))
+    return sorted({*damaged, *lacking_files(there, applied.stamps)})
 
 
 def discard(state: State, console: Console) -> None:
@@ -75,9 +97,7 @@ def _is_whole(info: Path) -> bool:
     """Both installers write INSTALLER after a package's own files, and then list it in RECORD."""
     if info.suffix != ".dist-info":
         return True  # an egg's record does not tell
-    listed = metadata.files_of([info])
-    needed = (path for path in listed if path.suffix != ".pyc")
-    return info / "INSTALLER" in listed and all(map(os.path.lexists, needed))
+    return info / "INSTALLER" in metadata.files_of([info]) and not _has_lost_files(info)
 
 
 def _remove_empty_folders(folder: Path, top: Path) -> None:

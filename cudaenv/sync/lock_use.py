@@ -44,6 +44,7 @@ def decided(run: SyncRun, lock: ProjectLock) -> SyncRun:
     return replace(
         run,
         follows_binding=Part.BINDING not in parts and not is_by_packages,
+        keeps_compiler=lock.build_only and Part.BINDING not in parts,
         follows_packages=Part.PACKAGES not in parts and has_hashes,
     )
 

@@ -30,6 +30,7 @@ class SyncRun:
     # The two parts of the lock are followed, or written again, each by itself.
     follows_binding: bool = False
     follows_packages: bool = False
+    keeps_compiler: bool = False  # the lock has one, which must fit the new packages
 
     @property
     def project(self) -> Project:

@@ -12,13 +12,14 @@ from cudaenv.environments import conda_meta
 from cudaenv.environments.base import Environment
 from cudaenv.environments.venv import VirtualEnvironment
 from cudaenv.errors import CudaenvError
-from cudaenv.listing import first_of
+from cudaenv.listing import first_of, listed
 from cudaenv.model import Binding
 from cudaenv.projects.lock import project_lock
 from cudaenv.projects.project import Project
 from cudaenv.sync import (
     changes,
     fresh,
+    half_installed,
     lock_use,
     locked_binding,
     project_environment,
@@ -255,6 +256,8 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
     verifier.resolution = outcome.resolution
     verdict = verify.earlier_verdict(run, verifier.digest)
     may_change = _may_change(run.environment)
+    if verdict and (lost := half_installed.with_lost_files(run.state)):
+        _check_survives(lost, run, verifier)
     if verdict is None:
         if may_change and _may_repair(run) and verifier.has_new_faults(may_write=False):
             return None
@@ -267,6 +270,16 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
             run.state.note_files()
     binding = switch.previous_binding(run.environment)
     return SyncResult(run.plan, run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
+
+
+def _check_survives(lost: list[str], run: SyncRun, verifier: Verifier) -> None:
+    """The imports have worked with these very packages, so other releases would mend nothing."""
+    command = commands.sync(run.project.folder, None, "--fresh")
+    problem = f"files of {listed(lost, most=_SHOWN_PACKAGES)} were deleted"
+    if verifier.verdict(may_write=False).has_failed:
+        message = f"{problem}, and the project's imports no longer work"
+        raise CudaenvError(message, f"To make the environment again: {command}")
+    run.console.report(f"The imports still work, but {problem}. To get them back: {command}")
 
 
 def _may_change(environment: Environment) -> bool:
@@ -289,9 +302,9 @@ def _notes_on_kept(outcome: Outcome) -> list[Note]:
 
 def _notes(run: SyncRun, outcome: Outcome, binding: Binding | None) -> list[Note]:
     notes, lock = _notes_on_kept(outcome), run.locked_binding
-    notes += upgrade.notes(run.plan.given.upgrades, outcome, run.project)
+    notes += upgrade.notes(run.plan.given.upgrades, outcome, run)
     notes += locked_binding.notes_on_other_sources(lock, binding) if lock else ()
     if run.options.locked and (others := outcome.others):
-        listed = ", ".join(first_of(others, _SHOWN_PACKAGES))
-        notes.append(Note("note", f"installed, and not in the lock: {listed}"))
+        names = ", ".join(first_of(others, _SHOWN_PACKAGES))
+        notes.append(Note("note", f"installed, and not in the lock: {names}"))
     return notes

@@ -8,19 +8,22 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from cudaenv.environments import conda_meta
 from cudaenv.errors import CudaenvError, UsageError, did_you_mean
-from cudaenv.installers import conda_python
+from cudaenv.installers import conda_python, installed, metadata
 from cudaenv.installers.failure import Failure, NotAsAskedError
 from cudaenv.installers.request import PackageRequest
 from cudaenv.names import normalised
+from cudaenv.projects import ranges
 from cudaenv.projects.lock.resolution import CondaEntry, Resolution
 from cudaenv.projects.project import Project
-from cudaenv.projects.requirement import Requirement, added
-from cudaenv.projects.syntax import addresses
+from cudaenv.projects.requirement import Line, Requirement, added
+from cudaenv.projects.syntax import addresses, matchspec
 from cudaenv.sync import loop
 from cudaenv.sync.outcome import Outcome
 from cudaenv.sync.repairs import dates
 from cudaenv.sync.resolve import IndexLookUp, Resolver
+from cudaenv.sync.run import SyncRun
 from cudaenv.sync.toolbox import Toolbox
 from cudaenv.workflows.console import Note
 
@@ -55,18 +58,38 @@ def lines_of(name: str, project: Project) -> list[Requirement]:
     return [line for line in lines if normalised(line.name) == normalised(name)]
 
 
-def notes(names: Sequence[str], outcome: Outcome, project: Project) -> Iterator[Note]:
-    """For those that have stayed."""
+def notes(names: Sequence[str], outcome: Outcome, run: SyncRun) -> Iterator[Note]:
+    """For those that have stayed, with what may hold each back."""
     versions = outcome.resolution.versions if outcome.resolution else {}
-    changed = {normalised(change.name) for change in outcome.changes}
-    for name in (n for n in versions if normalised(n) in set(map(normalised, names)) - changed):
-        python = f"Python {versions['python']}, " if "python" in versions else ""
-        lines = [str(line.line) for line in lines_of(name, project) if line.bounds]
-        yield Note(
-            "note",
-            f"{name} {versions[name]} is the newest that fits {python}the lines and the rest",
-            "\n".join([*lines, "If another package holds it back, name that with --upgrade too."]),
-        )
+    stayed = set(map(normalised, names)) - {normalised(change.name) for change in outcome.changes}
+    for name in (name for name in versions if normalised(name) in stayed):
+        own = [str(line.line) for line in lines_of(name, run.project) if _has_ceiling(line)]
+        holders = dict(_holders(name, run))
+        lines = [*own, *(f"{holder} requires {line.text}" for holder, line in holders.items())]
+        lines += ["To let such a package move too, name it with --upgrade."] if holders else []
+        python = f" Python {versions['python']} and" if "python" in versions else ""
+        message = f"{name} {versions[name]} is the newest that fits{python} the other packages"
+        yield Note("note", message, "\n".join(lines))
+
+
+def _has_ceiling(line: Requirement) -> bool:
+    return not ranges.allows(line, "9999")
+
+
+def _holders(name: str, run: SyncRun) -> Iterator[tuple[str, Requirement]]:
+    """The installed packages that give it an upper limit."""
+    prefix = run.environment.prefix
+    there = installed.read(prefix)
+    found = [
+        (package.name, matchspec.parse(Line.in_no_file(text)))
+        for package in there.conda.values()
+        for text in conda_meta.record_of(prefix, package).get("depends") or ()
+        if conda_python.name_in(text) == name
+    ]
+    for package in there.pip.values():
+        required = metadata.required_by(package, there.python) if there.python else ()
+        found += ((package.name, line) for line in required if line.name == name)
+    yield from ((holder, line) for holder, line in found if line and _has_ceiling(line))
 
 
 def _is_pin(line: Requirement) -> bool:

@@ -1,7 +1,9 @@
 """The site's and the user's config.yml."""
 
+import getpass
 import logging
 import os
+import string
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -115,7 +117,9 @@ def _accepts_eula(node: yamlfile.Node | None) -> bool:
 def _scratch(node: yamlfile.Node | None) -> Path | None:
     from_variable = os.environ.get(SCRATCH_VARIABLE, "").strip()
     text = from_variable or (node.text().strip() if node else "")
-    path = os.path.expanduser(os.path.expandvars(text))
+    # cron and some containers do not set USER.
+    known = {"USER": getpass.getuser(), **os.environ} if "$" in text else {}
+    path = os.path.expanduser(string.Template(text).safe_substitute(known))
     if not text or (os.path.isabs(path) and "$" not in path and not os.path.isfile(path)):
         return Path(os.path.normpath(path), "cudaenv") if text else None
     problem = (

@@ -122,6 +122,8 @@ def _describe(environment: Environment, result: "BindResult", dry_run: bool) -> 
     output.table(
         rows + [[f"{kind.label} {before[kind].version}", "dropped"] for kind in gone], "  "
     )
+    if result.previous and result.previous.request.always and not binding.request.always:
+        print("  It no longer holds where nothing is activated. For that, add --always.")
     if defaults := [f"{c.name}={c.value}" for c in binding.plan if c.is_default]:
         print(f"  For builds, unless you set them: {' '.join(defaults)}")
     if dry_run and result.choice.missing:

@@ -159,7 +159,7 @@ def lock_command(
         bool, flag("--check", "Only check that the lock matches the project's files.")
     ] = False,
 ) -> None:
-    """Write a project's cudaenv.lock with the binding that its environment has now.
+    """Write the present binding into a project's lock, or check it.
 
     With --check it writes nothing, and needs no network, conda or environment.
 
@@ -202,9 +202,9 @@ def init_command(
         ),
     ] = None,
 ) -> None:
-    """Write a project's environment.yml and cudaenv.yml in this folder.
+    """Write the files of a new project in this folder.
 
-    It installs nothing, and replaces no file.
+    They are environment.yml and cudaenv.yml. It installs nothing, and replaces no file.
 
     \b
     Examples:

@@ -195,7 +195,7 @@ def gc_command(
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
 ) -> None:
-    """Remove old views, and the files and downloads that interrupted work left.
+    """Remove old views, and what interrupted work has left.
 
     It deletes no environment and no installer's cache. It gives the commands for those.
 

@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from cudaenv.errors import CudaenvError
-from cudaenv.installers.request import PackageRequest
+from cudaenv.installers.request import NEAREST, PackageRequest
 from cudaenv.projects import ranges
 from cudaenv.projects.lock.resolution import MovedEntry
 from cudaenv.projects.requirement import Requirement, added
 from cudaenv.sync import objections
 from cudaenv.versions import Version
-
-NEAREST = "it is the nearest release that works with the framework"
 
 
 class PinnedError(CudaenvError):

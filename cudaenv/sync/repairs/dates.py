@@ -12,7 +12,7 @@ from cudaenv.conflicts import search
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.errors import CudaenvError
 from cudaenv.installers.failure import Failure
-from cudaenv.installers.request import PackageRequest
+from cudaenv.installers.request import NEAREST, PackageRequest
 from cudaenv.projects import ranges
 from cudaenv.projects.lock.resolution import Resolution
 from cudaenv.projects.requirement import Requirement, added
@@ -34,11 +34,12 @@ def limits_at(lines: Iterable[Requirement], day: date | None) -> Iterator[Requir
 
 
 def lifted(request: PackageRequest, names: Collection[str]) -> PackageRequest:
-    """Neither the date nor a version of the README holds for these any more."""
+    """The date, a version of the README and the release of a port no longer hold for these."""
     limits = (
         limit
         for limit in request.limits
-        if limit.name not in names or not (limit.reason == _AFTER_THE_DATE or limit.line.number)
+        if limit.name not in names
+        or not (limit.reason in (_AFTER_THE_DATE, NEAREST) or limit.line.number)
     )
     return replace(
         request,

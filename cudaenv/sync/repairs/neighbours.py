@@ -62,7 +62,7 @@ def _starts(
         for name, own in by_name.items()
         if name not in apart
         and not any(r.by_conda or r.address or r.reason == framework_lines.FOR_GPU for r in own)
-        and (name not in request.later or any(r.is_exact for r in own))
+        and (name not in (*request.later, *request.upgraded) or any(r.is_exact for r in own))
     ]
     for name, releases in look_up.releases_of(plain).items():
         allowed = [

@@ -49,6 +49,8 @@ def test_a_name_and_an_active_environment_come_before_the_project(lab, folder):
     assert lab("run", "echo", "a", "--", "b", cwd=folder).out == "a -- b\n"
     assert "no environment called tf41" in lab.fails("run", "tf41", "--", "true", cwd=folder)
     assert "Did you mean tf14" in lab.fails("run", "tf41", "python")
+    said = lab.fails("run", "pyhton", "a.py", code=127, cwd=folder)
+    assert said == "error: the program pyhton was not found\n"
     assert "takes a command" in lab.fails("run", "tf14", code=2, cwd=folder)
 
 
@@ -135,7 +137,8 @@ def test_a_python_package_is_sent_to_the_projects_file(machine, words):
 
 def test_a_bare_machine_is_told_how_to_create_the_environment(machine):
     bind = ["bind", "tf14", "--cuda", "8.0", "--cudnn", "6.0"]
-    assert "Miniforge" in (said := machine.fails(*bind)) and "conda create -n tf14" in said
+    said = machine.fails(*bind)
+    assert "Miniforge" in said and "conda create -n tf14" in said
     machine.use_conda()
     assert "create -n tf14 -c conda-forge python" in machine.fails(*bind)
     machine.environment("tf14")

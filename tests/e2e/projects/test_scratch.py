@@ -1,5 +1,6 @@
 """`CUDAENV_SCRATCH`, and what `list --sizes` and `gc` say of the disk."""
 
+import getpass
 import shutil
 from pathlib import Path
 
@@ -15,9 +16,9 @@ def big(user):
     """The scratch folder of a user who has set nothing else."""
     for name in ("CUDAENV_HOME", "CONDA_ENVS_PATH", "CONDA_PKGS_DIRS", "CONDA_REGISTER_ENVS"):
         del user.variables[name]
-    user.variables |= {"MAMBA_ROOT_PREFIX": user.home / "mamba", "USER": "me"}
+    user.variables |= {"MAMBA_ROOT_PREFIX": user.home / "mamba"}
     write(user.root / "site.yml", f"scratch: {user.root}/big/$USER\n")
-    return user.root / "big/me/cudaenv"
+    return user.root / "big" / getpass.getuser() / "cudaenv"
 
 
 def test_all_that_is_large_goes_there_and_gc_says_how_to_free_it(user, big):

@@ -36,6 +36,32 @@ def test_fresh_mends_any_damage_and_first_names_what_was_added(user, index):
     ]
 
 
+def test_after_a_purge_sync_fails_and_fresh_does_without_the_damaged_caches(user, index):
+    index.add(
+        "pair", "1.0", "2019-01-01", files={"pair/__init__.py": "import pair.b", "pair/b.py": ""}
+    )
+    index.caching, folder = "max-age=600", project(user, "pair")
+    write(folder / "train.py", f"import pair\n{MAIN}")
+    user("sync", folder)
+    purged = [*user.root.glob("**/pair/b.py"), *user.root.glob("state/pythons/**/pip.pth")]
+    assert len(purged) == 3
+    for path in purged:
+        path.unlink()
+    for words in ([], ["--locked"]):
+        said = user.fails("sync", folder, *words)
+        assert "files of pair were deleted" in said
+    user.paste(said.partition("again: ")[2])
+    user("run", "python", "train.py", cwd=folder)
+
+
+def test_a_locked_binding_for_building_stays_through_a_new_line(lab):
+    small_packages.channel_for(lab)
+    folder = small_packages.project(lab)
+    lab("sync", folder), lab("bind", "paper", "--cuda", "10.0", "--build-only"), lab("lock", folder)
+    small_packages.project(lab, "tool=2")
+    assert lab("sync", folder, "--json").json["build_only"]
+
+
 def test_the_old_environment_stays_until_the_new_one_works(user, index):
     folder, prefix = project(user, "leaf"), user.envs / "paper"
     user("sync", folder)

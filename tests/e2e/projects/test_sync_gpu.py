@@ -107,7 +107,7 @@ def test_a_failed_port_is_taken_back_and_works_after_the_listed_edit(user, pytor
 
     write(folder / "train.py", f"import torch\ndef unused():\n    torch.symeig(1)\n{MAIN}")
     done = user("sync", folder, "--gpu", "H100", "--port")
-    assert "train.py:3" in done.err and "Lines to edit first: 1." in done.out
+    assert "train.py:3" in done.err and "First edit the 1 line listed" in done.out
     assert "train.py:3" in user("sync", folder).err
 
 
@@ -123,6 +123,22 @@ def test_a_package_that_asks_for_the_old_framework_moves_as_little_as_it_can(use
     assert not (user.envs / "paper").exists()
     user("sync", folder, "--gpu", "H100", "--port")
     assert {"leaf-1.0", "nets-1.1", "torch-2.0.1+cu118"} <= set(wheels(user))
+
+
+def test_a_package_that_a_port_has_moved_can_be_upgraded(user, index, pytorch):
+    for version, day, torch in (
+        ("1.0", "2022-12-20", "<2"),
+        ("1.1", "2023-04-01", ""),
+        ("3.0", "2025-01-01", ""),
+    ):
+        index.add_file("nets", *wheel("nets", version, [f"torch{torch}"]), day)
+    folder = project(user, "nets", "torch", day="2023-01-10")
+    user("sync", folder, "--gpu", "H100", "--upgrade", "nets")
+    assert {"nets-3.0", "torch-2.0.1+cu118"} <= set(wheels(user))
+    project(user, "nets", "torch", "six")
+    user("sync", folder, "--upgrade", "torch")
+    [torch] = [name for name in wheels(user) if name.startswith("torch-")]
+    assert "nets-3.0" in wheels(user) and torch > "torch-2.1"
 
 
 def test_no_lock_is_written_if_the_operation_fails_on_this_machines_gpu(user):

@@ -35,7 +35,7 @@ def test_what_it_requires_moves_only_if_it_must_and_what_requires_it_stays(user,
     user("sync", folder, "--upgrade", "branch")
     assert wheels(user) == ["branch-2.5", "leaf-2.0", "six-1.0", "tree-1.0"]
     said = user("sync", folder, "--upgrade", "branch").err
-    assert "branch 2.5 is the newest that fits" in said
+    assert "branch 2.5 is the newest that fits" in said and "tree requires branch<3" in said
     user("sync", folder, "--upgrade", "branch", "--upgrade", "tree")
     assert wheels(user) == ["branch-3.0", "leaf-3.0", "six-1.0", "tree-2.0"]
 
