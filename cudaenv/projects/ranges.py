@@ -226,3 +226,8 @@ def _for_each_python(
         if holding and holding[0] in required:
             found[holding] = None
     yield from found
+
+
+def has_ceiling(line: Requirement) -> bool:
+    """Whether it rules out every release from some version on."""
+    return not allows(line, "9999")

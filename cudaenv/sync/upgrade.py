@@ -63,17 +63,13 @@ def notes(names: Sequence[str], outcome: Outcome, run: SyncRun) -> Iterator[Note
     versions = outcome.resolution.versions if outcome.resolution else {}
     stayed = set(map(normalised, names)) - {normalised(change.name) for change in outcome.changes}
     for name in (name for name in versions if normalised(name) in stayed):
-        own = [str(line.line) for line in lines_of(name, run.project) if _has_ceiling(line)]
+        own = [str(line.line) for line in lines_of(name, run.project) if ranges.has_ceiling(line)]
         holders = dict(_holders(name, run))
         lines = [*own, *(f"{holder} requires {line.text}" for holder, line in holders.items())]
         lines += ["To let such a package move too, name it with --upgrade."] if holders else []
         python = f" Python {versions['python']} and" if "python" in versions else ""
         message = f"{name} {versions[name]} is the newest that fits{python} the other packages"
         yield Note("note", message, "\n".join(lines))
-
-
-def _has_ceiling(line: Requirement) -> bool:
-    return not ranges.allows(line, "9999")
 
 
 def _holders(name: str, run: SyncRun) -> Iterator[tuple[str, Requirement]]:
@@ -89,7 +85,7 @@ def _holders(name: str, run: SyncRun) -> Iterator[tuple[str, Requirement]]:
     for package in there.pip.values():
         required = metadata.required_by(package, there.python) if there.python else ()
         found += ((package.name, line) for line in required if line.name == name)
-    yield from ((holder, line) for holder, line in found if line and _has_ceiling(line))
+    yield from ((holder, line) for holder, line in found if line and ranges.has_ceiling(line))
 
 
 def _is_pin(line: Requirement) -> bool:

@@ -121,7 +121,7 @@ def _with_extensions(request: PackageRequest, move: Move) -> PackageRequest:
         built = None if line.by_conda or line.address else source_builds.named(line.name)
         if built and built.imports_framework:
             request = pins.with_later_day(request, [line.name])
-            if not ranges.allows(line, "9999"):
+            if ranges.has_ceiling(line):
                 reason = f"it is compiled for {move.wheel.distribution}"
                 request = pins.set_free(request, [line], reason)
     return request
@@ -134,7 +134,7 @@ def _with_wheels_for_python(request: PackageRequest) -> PackageRequest:
         if python is None or line.reason or registry.for_requirement(line.name):
             continue
         allowed = ranges.PackageLines((line,)).dated_releases()
-        newest = allowed[0] if allowed and not ranges.allows(line, "9999") else None
+        newest = allowed[0] if allowed and ranges.has_ceiling(line) else None
         if newest is None or (newest.newest_python or python) >= python:
             continue
         later = (r for r in release_dates.releases_of(line.name) if r.version > newest.version)

@@ -216,11 +216,7 @@ def fit_conda_to_pip(failure: Failure, request: PackageRequest, _: LookUp) -> Re
         if not wanted.reason or not is_pinned:
             request = replace(request, replacing_conda=request.replacing_conda | {wanted.name})
             bounds = _SAFE_TO_REPLACE.get(there.package)
-            if (
-                bounds
-                and not ranges.allows(wanted, bounds[1:])
-                and not ranges.allows(wanted, "9999")
-            ):
+            if bounds and not ranges.allows(wanted, bounds[1:]) and ranges.has_ceiling(wanted):
                 request = request.limited([added(there.package, bounds, "pip replaces it", True)])
             return Repaired(request, f"conda cannot install {wanted.text}, so pip does")
     return None

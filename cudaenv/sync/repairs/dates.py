@@ -28,7 +28,7 @@ def limits_at(lines: Iterable[Requirement], day: date | None) -> Iterator[Requir
     """An upper limit for each open range that the catalog has dates for."""
     for line in lines:
         newest = release_dates.newest_at(line.name, day) if day else None
-        if newest and ranges.allows(line, "9999") and ranges.allows(line, str(newest)):
+        if newest and not ranges.has_ceiling(line) and ranges.allows(line, str(newest)):
             bounds = f"<{newest.major}.{newest.parts[1] + 1}"
             yield added(line.name, bounds, _AFTER_THE_DATE, line.by_conda)
 

@@ -68,7 +68,7 @@ def _starts(
         allowed = [
             r for r in releases if all(ranges.allows(x, str(r.version)) for x in by_name[name])
         ]
-        is_open = all(ranges.allows(line, "9999") for line in by_name[name])
+        is_open = not any(map(ranges.has_ceiling, by_name[name]))
         highest = allowed[-1] if allowed and not is_open else None
         if start := search.at_day(allowed, request.day) or highest:
             yield name, (start.version, releases)
@@ -163,7 +163,7 @@ def set_pin_aside(failure: Failure, request: PackageRequest, _: LookUp) -> Repai
     narrow = [
         line
         for line in pins.lines_of(request)
-        if line.by_conda == by_conda and not line.reason and not ranges.allows(line, "9999")
+        if line.by_conda == by_conda and not line.reason and ranges.has_ceiling(line)
     ]
     named = [line for line in narrow if line.name in (*failure.absent, *failure.packages)]
     named = named or [line for line in narrow if uv_messages.mentions(failure, line.name)]
