@@ -142,6 +142,6 @@ def how_to_run(plan: SyncPlan, verdict: Verdict, run: str) -> str:
         return printable(f"Then open {_name(plan, entry.path)} in Jupyter.")
     folder = plan.project.folder
     *moves, command = entry.command.split(" && ")
-    moves[:0] = [] if Path.cwd() == folder else [shlex.join(["cd", os.path.relpath(folder)])]
+    moves[:0] = [] if os.path.samefile(".", folder) else [shlex.join(["cd", str(folder)])]
     where = f"  # as in {entry.line.place_from(folder)}" if entry.line else ""
     return printable(f"Or run: {' && '.join([*moves, f'{run} {command}'])}{where}")

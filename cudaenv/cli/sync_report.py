@@ -2,11 +2,10 @@
 
 from cudaenv.binding import commands
 from cudaenv.cli import code_report, gpu_report, output, plan_report, render, reports
-from cudaenv.doctor import coverage, real_imports
-from cudaenv.doctor.coverage import Gap
+from cudaenv.doctor import real_imports
 from cudaenv.doctor.examine import Report
 from cudaenv.doctor.findings import worst_first
-from cudaenv.sync.gpus import check, found_builds
+from cudaenv.sync.gpus import check, found_builds, judging
 from cudaenv.sync.steps import SyncResult
 from cudaenv.workflows import current_project, diagnose
 
@@ -61,7 +60,7 @@ def _show_failure(result: SyncResult) -> None:
 
 def _show_ending(result: SyncResult, report: Report) -> None:
     environment, plan = result.environment, result.plan
-    is_untried = Gap.GPU_RUN in coverage.gaps(report) and not plan.target.is_for_cpu
+    is_untried = not (plan.target.is_for_cpu or judging.is_here(plan.target))
     if is_untried and report.facts.packages.gpu_packages:
         print(
             f"Nothing was run on a GPU. To try one: {commands.on('doctor', environment, '--live')}"

@@ -67,7 +67,7 @@ def used_caches() -> Iterator[Cache]:
     usual = caches.pip_in_scratch() or platformdirs.user_cache_path("pip")
     pip = Path(given.get(caches.PIP_VARIABLE) or usual)
     if _is_used(pip):
-        yield Cache("pip", pip, shlex.join(["rm", "-r", str(pip)]))
+        yield Cache("pip", pip, shlex.join(["pip", "cache", "purge", "--cache-dir", str(pip)]))
     own = config.load().pythons, config.load().downloads
     yield from (Cache(path.name, path, "") for path in own if _is_used(path))
 

@@ -100,6 +100,13 @@ def test_run_warns_in_one_line_until_the_files_are_as_at_the_last_sync(lab, fold
     assert lab("run", "own", "true").err == ""
 
 
+def test_the_last_line_of_sync_runs_the_project_from_any_folder(user):
+    folder = project(user, "leaf")
+    write(folder / "train.py", "import leaf\nif __name__ == '__main__':\n    print('ran')\n")
+    said = user("sync", folder).out
+    assert user.paste(said.rpartition("Or run: ")[2], cwd=user.root).out == "ran\n"
+
+
 def test_the_lock_is_checked_with_no_network_conda_or_environment(user, index):
     folder = project(user, "leaf")
     checks = (["lock", "--check"], ["sync", "--locked", "--dry-run"])

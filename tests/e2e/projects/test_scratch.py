@@ -2,6 +2,7 @@
 
 import getpass
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,14 @@ def test_all_that_is_large_goes_there_and_gc_says_how_to_free_it(user, big):
         env={"PATH": f"{user.variables['PATH']}:{Path(material.installer()).parent}"},
     )
     assert not prefix.exists() and not [*big.glob("uv/**/leaf*"), *big.glob("pkgs/**/*.tar.bz2")]
+
+
+def test_the_command_for_pips_cache_leaves_other_files_in_its_folder(machine):
+    cached = write(machine.root / "scratch/http/a/b", "")
+    mine = write(machine.root / "scratch/results.pt", "")
+    said = machine("gc", env={"PIP_CACHE_DIR": machine.root / "scratch"}).out
+    machine.paste(f"{sys.executable} -m {said.splitlines()[-1].strip()}")
+    assert mine.exists() and not cached.exists()
 
 
 def test_a_more_exact_setting_wins(user, big):
