@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from packaging.version import Version as PipVersion
@@ -24,10 +25,12 @@ from cudaenv.installers import index_order, pip_settings, torch_index
 from cudaenv.installers.pip_settings import PipSettings
 from cudaenv.installers.pip_tools import PipTools
 from cudaenv.system import process
-from cudaenv.system.http.client import IndexClient
 from cudaenv.system.http.errors import DownloadError, TemporaryError
 from cudaenv.system.http.options import Options, Page
 from cudaenv.versions import Version
+
+if TYPE_CHECKING:
+    from cudaenv.system.http.client import IndexClient
 
 _log = logging.getLogger(__name__)
 
@@ -104,7 +107,9 @@ class ReleaseIndex:
             (own for u in self._urls if (own := urlsplit(u).netloc).endswith(f"@{host}")), ""
         )
         if host not in self._clients:
-            self._clients[host] = IndexClient(self._settings.connection(url), _OPTIONS)
+            from cudaenv.system.http import client  # slow to import
+
+            self._clients[host] = client.IndexClient(self._settings.connection(url), _OPTIONS)
         try:
             page = self._clients[host].page(
                 url.replace(host, login or host, 1), headers, _LARGEST_BODY

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-
 from cudaenv.errors import FormatError
 from cudaenv.projects.code.tree import Tree
 from cudaenv.projects.requirement import Line
@@ -97,6 +95,8 @@ def read(tree: Tree) -> list[Passage]:
 
 
 def _passages(path: Path, outer: tuple[str, ...]) -> Iterator[Passage]:
+    from markdown_it import MarkdownIt  # slow to import
+
     lines: list[str] = []
     with suppress(FormatError, ValueError):
         lines = [line[:_LONGEST_LINE] for line in textfile.read(path).split("\n")[:_MOST_LINES]]

@@ -1,6 +1,7 @@
 """The commands of every day, from any folder of a project."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -40,6 +41,13 @@ def test_each_command_finds_the_environment_from_a_folder_inside(lab, folder):
     assert f"{folder}/cudaenv.lock already has" in lab("lock", cwd=inner).out
     lab("lock", "--check", cwd=inner)
     assert "own is no longer bound" in lab("unbind", cwd=inner).out
+
+
+def test_a_sync_that_changes_nothing_imports_no_slow_library(lab, folder):
+    said = lab("sync", folder, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    imported = set(re.findall(r"(?m)^import time:.*\| +(\w+)$", said))
+    assert "typer" in imported
+    assert not imported & {"requests", "markdown_it", "rattler"}
 
 
 def test_a_name_and_an_active_environment_come_before_the_project(lab, folder):
