@@ -53,6 +53,7 @@ class ReleaseIndex:
         self._files: dict[str, ReleaseFiles] = {}
         self._deadline = 0.0
         self.failure = ""
+        self.was_too_slow = False
 
     def begin(self) -> None:
         """Starts the time limit of one fault."""
@@ -97,8 +98,11 @@ class ReleaseIndex:
         return []
 
     def _fetch(self, url: str, headers: Mapping[str, str]) -> Page:
-        if self.failure or time.monotonic() > self._deadline:
-            raise DownloadError(self.failure or "the index is too slow")
+        if self.failure:
+            raise DownloadError(self.failure)
+        if time.monotonic() > self._deadline:
+            self.was_too_slow = True
+            raise DownloadError("the index is too slow")
         if torch_index.is_named_in(url):  # a mirror may link to it
             raise DownloadError("PyTorch's own index is not read")
         host = urlsplit(url).netloc

@@ -54,13 +54,15 @@ def pip_required_by_conda(names: Iterable[str], installed: Installed) -> Iterato
             yield from (r.name for r in required_by(package, installed.python or Version(())))
 
 
+def listed_by(info: Path) -> list[str]:
+    """As text, since a framework has so many files that making a Path of each takes long."""
+    rows = csv.reader(files.text_of(info / "RECORD").replace("\0", "").splitlines())
+    folder = str(info.parent)
+    return [os.path.normpath(os.path.join(folder, row[0])) for row in rows if row]
+
+
 def files_of(infos: Iterable[Path]) -> set[Path]:
-    return {
-        Path(os.path.normpath(info.parent / row[0]))
-        for info in infos
-        for row in csv.reader(files.text_of(info / "RECORD").replace("\0", "").splitlines())
-        if row
-    }
+    return {Path(path) for info in infos for path in listed_by(info)}
 
 
 def top_names(

@@ -30,7 +30,7 @@ def lacking_files(there: Installed, names: Iterable[str]) -> list[str]:
 
 def _has_lost_files(info: Path) -> bool:
     """A purge of old files may take the list of them too."""
-    needed = (path for path in metadata.files_of([info]) if path.suffix != ".pyc")
+    needed = (path for path in metadata.listed_by(info) if not path.endswith(".pyc"))
     has_list = info.suffix != ".dist-info" or os.path.lexists(info / "RECORD")
     return not (has_list and all(map(os.path.lexists, needed)))
 

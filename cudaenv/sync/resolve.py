@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from cudaenv.catalog import gpus
-from cudaenv.conflicts.index import ReleaseIndex
 from cudaenv.conflicts.index_pages import Release
 from cudaenv.environments.indexes import Index
 from cudaenv.installers import conda, conda_python, pylock, uv
@@ -139,7 +138,7 @@ class IndexLookUp:
         return self.releases_of([name])[name]
 
     def releases_of(self, names: Iterable[str]) -> Mapping[str, Sequence[Release]]:
-        with self._index() as index:
+        with self.box.index(self.request) as index:
             return {name: [r for r in index.releases(name) if r.url] for name in names}
 
     def preview(
@@ -154,14 +153,9 @@ class IndexLookUp:
             return error.failures[0]
 
     def requirements(self, release: Release) -> Sequence[str]:
-        with self._index() as index, suppress(DownloadError):
+        with self.box.index(self.request) as index, suppress(DownloadError):
             return [each.text for each in requirements_in(index.files(release).metadata)]
         return []
-
-    def _index(self) -> AbstractContextManager[ReleaseIndex]:
-        index = ReleaseIndex(self.box.last_used(self.request).environment, None)
-        index.begin()
-        return closing(index)
 
     def in_conda(self, name: str) -> Sequence[InChannel]:
         return self.box.conda.search(self.request, name)

@@ -1,7 +1,9 @@
 """The installers of one sync."""
 
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, replace
 
+from cudaenv.conflicts.index import ReleaseIndex
 from cudaenv.environments.base import Environment
 from cudaenv.installers import bare_python
 from cudaenv.installers.base import PipInstaller
@@ -22,6 +24,7 @@ class Toolbox:
     environment: Environment
     console: Console
     _tools: PipTools | None = field(default=None, init=False)
+    _index: ReleaseIndex | None = field(default=None, init=False)
 
     @property
     def conda(self) -> CondaInstaller:
@@ -49,6 +52,13 @@ class Toolbox:
     def last_used(self, request: PackageRequest) -> PipTools:
         """The environment's own, where nothing had to be solved or installed."""
         return self._tools or self.in_environment(request)
+
+    def index(self, request: PackageRequest) -> AbstractContextManager[ReleaseIndex]:
+        """It keeps its answers for later repairs. After a failure, they get a new try."""
+        if self._index is None or self._index.failure or self._index.was_too_slow:
+            self._index = ReleaseIndex(self.last_used(request).environment, None)
+        self._index.begin()
+        return closing(self._index)
 
 
 def why_not_uv(tools: PipTools, python: Version) -> str:
