@@ -197,7 +197,14 @@ class CondaInstaller:
     def _dry_run(
         self, prefix: Path, words: list[str], variables: Mapping[str, str]
     ) -> dict[str, Any]:
-        said = self._run("install", prefix, [*words, "--dry-run", "--json"], variables)
+        try:
+            said = self._run("install", prefix, [*words, "--dry-run", "--json"], variables)
+        except NotAsAskedError as error:
+            failure = error.failures[0]
+            if failure.trouble is Trouble.NO_SOLUTION and not (failure.packages or failure.absent):
+                # mamba 2.5 and micromamba 2.3 name the packages only without --json.
+                self._run("install", prefix, [*words, "--dry-run"], variables)
+            raise
         return dict(conda_calls.json_in(said).get("actions", {}))
 
     def _run(self, verb: str, prefix: Path, words: list[str], variables: Mapping[str, str]) -> str:
