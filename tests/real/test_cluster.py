@@ -13,6 +13,13 @@ from tests.support.standins import write
 
 pytestmark = pytest.mark.real
 
+OF_NODES_THAT_ANSWER = {
+    "node-differs": "node3: driver 470.82.01, but the others have 535.104.05",
+    "component-missing": "node3: CUDA 8.0.61 and cuDNN 6.0.21 are no longer there",
+    "gpu-too-new": "every node: tensorflow-gpu 1.4.0 is too old for NVIDIA A100, which needs "
+    "CUDA 11.0 or later: its cuBLAS and cuDNN fail, or give wrong results",
+}
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -72,8 +79,7 @@ def test_over_real_ssh(lab, start):
     variables = {"CUDAENV_SSH": shlex.join(ssh)}
     print(lab(*arguments, env=variables, code=1).out)
     assert messages(lab(*arguments, "--json", env=variables, code=1)) == {
-        "node-differs": "node3: driver 470.82.01, but the others have 535.104.05",
-        "component-missing": "node3: CUDA 8.0.61 and cuDNN 6.0.21 are no longer there",
+        **OF_NODES_THAT_ANSWER,
         "node-down": "node4: it could not be examined",
     }
 
@@ -108,10 +114,7 @@ def test_under_real_slurm(lab, start):
     ranks = lab.call(["srun", "-w", "node[1-2]", *lab.program, "run", "tf14", "--", "nvcc"]).out
     assert ranks.count("release 8.0") == 2
     found = lab("doctor", "tf14", "--via", "srun -l -w node[1-3]", "--json", code=1)
-    assert messages(found) == {
-        "node-differs": "node3: driver 470.82.01, but the others have 535.104.05",
-        "component-missing": "node3: CUDA 8.0.61 and cuDNN 6.0.21 are no longer there",
-    }
+    assert messages(found) == OF_NODES_THAT_ANSWER
     down = lab("doctor", "tf14", "--via", "srun -w node[1-4]", "--timeout", "8", "--json", code=1)
     assert list(messages(down)) == ["node-slow"] and "not available" in down.out
     assert lab.call(["squeue", "-h"]).out == ""

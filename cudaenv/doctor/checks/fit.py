@@ -150,7 +150,7 @@ def _nothing_fits(packages: Sequence[Package], platform: Platform) -> FixStep:
     if other := builds.replacement(packages[0], platform):
         installs = " && ".join(f"pip install {name}" for name in other.installs)
         return Advice(
-            f"No release of {packages[0].label} supports this GPU. Another project's build does, "
+            f"No official build of {packages[0].label} supports this GPU. Another project's does, "
             f"but it {other.remark}.\nIn a new environment, run: {installs}"
         )
     any_python = platform._replace(python=None)
