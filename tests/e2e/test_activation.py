@@ -96,8 +96,8 @@ def test_direct_switches_and_stacks(machine, conda, shell):
     check(machine, conda, shell, steps + ["deactivate"] * 2, "XXY-X-YX-" + "XYXXX-")
 
 
+@pytest.mark.real
 @everywhere
-@pytest.mark.sampled
 def test_a_bound_base_lies_under_all(machine, conda, shell):
     steps = ["activate base", "activate X", "activate --stack Y", "deactivate", "activate U"]
     check(machine, conda, shell, steps + ["deactivate"] * 3, "BXYX-XB-")
@@ -113,8 +113,8 @@ def test_nvcc_follows_the_active_environment(machine, conda, shell):
     assert result.out.splitlines() == ["release 8.0, V8.0.61", "release 10.0, V10.0.130", "system"]
 
 
+@pytest.mark.real
 @in_bash
-@pytest.mark.sampled
 def test_reactivation_after_a_real_install(machine, conda):
     machine.use_conda()
     views = bind_all(machine)
@@ -136,8 +136,8 @@ def test_what_the_user_edits_meanwhile_stays(machine, conda, shell):
     assert "/p" in seen[-1]["PATH"].split(":") and "CUDA_PATH" not in seen[-1]
 
 
+@pytest.mark.real
 @everywhere
-@pytest.mark.sampled
 def test_a_subshell_switches_by_itself(machine, conda, shell):
     steps = ["activate X", ("subshell", ["deactivate"]), ("subshell", ["activate Y"]), "deactivate"]
     check(machine, conda, shell, steps, "X-XYX-")

@@ -78,6 +78,7 @@ def test_a_leftover_that_only_its_owner_can_remove_stops_nobody(lab):
     lab("remove", "gcc", "9", "--force", **member(lab, ALICE))
 
 
+@pytest.mark.real
 def test_a_bind_needs_no_write_access_to_the_store_or_the_home(lab):
     lab("add", "--store", lab.store, packers.old_cudnn(lab.home / "cudnn.tgz", "5.1.10"))
     stranger = as_user(lab, ALICE)

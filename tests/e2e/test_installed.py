@@ -153,6 +153,7 @@ def test_root_leaves_only_what_the_owner_can_replace(lab):
     lab("bind", "theirs", "--cuda", "10", **alice), lab("gc", "--older-than", "0")
 
 
+@pytest.mark.real
 def test_root_works_there_from_a_python_that_only_root_can_read(lab, installed):
     material.needs_root()
     private, python = lab.root / "private", material.prefix("tools")

@@ -55,8 +55,8 @@ def test_install_minimal_and_compile(machine):
     assert "live-passed" in machine.findings("e", "--live")
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("conda", ["conda", "mamba", "conda-4.12"])
-@pytest.mark.sampled
 def test_each_conda_can_fill_the_store(machine, conda):
     old = conda == "conda-4.12"
     machine.use_conda(str(material.prefix(conda) / "bin/conda") if old else material.program(conda))
@@ -74,6 +74,7 @@ def test_a_failed_download_leaves_the_binding(lab):
     assert lab.binding("other")["cuda"] == "8.0.61" and not list(lab.store.glob("cuda*"))
 
 
+@pytest.mark.real
 def test_a_repacked_real_cudnn_links_through_nvcc_and_cmake(machine):
     real, top = material.prefix("cudnn-9"), "cudnn-linux-x86_64-9.20.0.48_cuda13-archive"
     names = [
@@ -89,6 +90,7 @@ def test_a_repacked_real_cudnn_links_through_nvcc_and_cmake(machine):
     machine.sh("e", f"{material.tool('ssh')} -V && git --version")
 
 
+@pytest.mark.real
 def test_the_gcc_verdicts_agree_with_real_nvcc(machine):
     for name in ("gcc", "g++", "c++"):
         newer = (

@@ -84,6 +84,7 @@ def test_a_shell_that_changed_the_variables_afterwards(lab):
     assert "CUDA_HOME is" in lab.only("shell-stale", "warning", env=shell)["text"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("variable", "value"),
     [

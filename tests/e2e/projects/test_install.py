@@ -41,6 +41,7 @@ def index(index):
     return index
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     "program, questions",
     [

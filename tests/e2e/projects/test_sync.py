@@ -75,6 +75,7 @@ def test_the_lock_is_followed_while_it_fits(lab, project):
     assert "10.0.130" in (project / "cudaenv.lock").read_text()
 
 
+@pytest.mark.real
 def test_inside_the_project_commands_mean_its_environment(lab, project):
     lab("sync", project, "--prefix", lab.root / "away")
     (inside := project / "src").mkdir()

@@ -22,6 +22,7 @@ def is_unchanged(user, folder, *options):
     return not user("sync", folder, "--json", *options).json["updated"]
 
 
+@pytest.mark.real
 def test_condas_copy_of_a_locked_pip_package(user):
     for version in ("2.0", "3.0"):
         publish_module(user.root / "channel", "leaf", version)
@@ -53,8 +54,8 @@ def test_a_version_that_pips_line_forbids_is_not_kept_for_a_users_package(user):
     assert "mine" in user.fails("sync", folder)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("installer", ["pip", "conda", "editable"])
-@pytest.mark.sampled
 def test_a_build_cannot_use_a_package_that_the_lock_would_lack(user, index, installer):
     for tool in ("setuptools", "wheel"):
         index.add(tool, "1", "2019-01-01")

@@ -115,6 +115,7 @@ def test_a_new_file_in_a_checkout_is_work_too(user, checkout):
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.real
 def test_a_checkout_is_fetched_again_only_for_a_changed_line(user, checkout):
     line, module = checkout
     projects.git(library(user, "2"), "tag", "v2")

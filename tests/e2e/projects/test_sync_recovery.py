@@ -53,8 +53,8 @@ def small_disk(folder, size):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("kind", ["new", "in use", *map(material.slow, ("with pip", "venv"))])
-@pytest.mark.sampled
 def test_a_full_disk_is_an_error_and_the_next_sync_makes_it_whole(user, index, kind):
     def asking_for(*lines):
         return uv_project(user, index, *lines) if kind == "venv" else project(user, *lines)
@@ -115,6 +115,7 @@ def test_a_package_that_a_signal_left_half_written_is_made_whole(user, index, ki
     assert count_whole(prefix) == FILES * len(LARGE) and user.findings(prefix) == {}
 
 
+@pytest.mark.real
 def test_half_a_package_that_is_no_longer_needed_goes_and_the_users_own_stay(user, index):
     user("sync", project(user, "leaf"))
     by_hand(user, user.envs / "paper", "install", "--index", index.url, "six")

@@ -28,6 +28,7 @@ def test_a_changed_flag_wins_over_the_lock(lab, flag, off):
         assert f"{flag}: {str(expected).lower()}" in (lab.home / "paper/cudaenv.lock").read_text()
 
 
+@pytest.mark.real
 def test_a_changed_path_or_third_number_wins_over_the_lock(lab):
     lab.use_conda()
     twin, older = standins.toolkit(lab.root / "twin"), standins.toolkit(lab.local / "old", "8.0.44")
@@ -49,8 +50,8 @@ def test_a_removed_line_no_longer_counts(lab):
     assert "nccl" not in status_after(lab, "cuda: 10.0\n")["binding"]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("conda", CONDAS)
-@pytest.mark.sampled
 def test_with_no_channels_in_the_file_the_users_own_are_taken(machine, conda):
     small_packages.channel_for(machine, material.program(conda))
     publish(machine.root / "ours", "tool", "3")

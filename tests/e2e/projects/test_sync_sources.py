@@ -188,6 +188,7 @@ def test_a_login_that_only_uv_knows_counts(user, index, private):
     assert wheels(user) == ["tool-10.0"]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("settings", [{}, WITH_PIP], ids=["uv", "pip"])
 def test_an_index_whose_certificate_is_not_trusted_is_not_skipped(user, index, settings):
     with_namesakes(index)

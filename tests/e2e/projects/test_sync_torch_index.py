@@ -105,6 +105,7 @@ def test_a_pinned_build_does_not_move_the_date(user, pytorch, check_lock, source
     assert locks.packages(folder)["as-of"] == "2022-09-01"
 
 
+@pytest.mark.real
 def test_the_flat_page_gives_a_cuda_build_of_the_projects_date(user, pytorch, check_lock):
     lines = [f"-f {pytorch.host}/whl/torch_stable.html", "torch>=1.7", "numpy"]
     folder = project(user, *lines, day="2021-03-01")
@@ -115,8 +116,8 @@ def test_the_flat_page_gives_a_cuda_build_of_the_projects_date(user, pytorch, ch
     check_lock(folder)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("file", ["Dockerfile", "pyproject.toml"])
-@pytest.mark.sampled
 def test_an_index_for_torch_alone_gives_its_newest(user, pytorch, check_lock, file):
     text = (DOCKERFILE if file == "Dockerfile" else EXPLICIT).replace("HOST", pytorch.host)
     files = {file: text, ".python-version": PYTHON}
