@@ -4,6 +4,7 @@ import getpass
 import logging
 import os
 import string
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -117,8 +118,10 @@ def _accepts_eula(node: yamlfile.Node | None) -> bool:
 def _scratch(node: yamlfile.Node | None) -> Path | None:
     from_variable = os.environ.get(SCRATCH_VARIABLE, "").strip()
     text = from_variable or (node.text().strip() if node else "")
-    # cron and some containers do not set USER.
-    known = {"USER": getpass.getuser(), **os.environ} if "$" in text else {}
+    known = dict(os.environ)
+    if "USER" in text:  # cron does not set it, and in a container the user may have no name
+        with suppress(KeyError, OSError):
+            known.setdefault("USER", getpass.getuser())
     path = os.path.expanduser(string.Template(text).safe_substitute(known))
     if not text or (os.path.isabs(path) and "$" not in path and not os.path.isfile(path)):
         return Path(os.path.normpath(path), "cudaenv") if text else None

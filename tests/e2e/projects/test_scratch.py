@@ -57,6 +57,14 @@ def test_the_command_for_pips_cache_leaves_other_files_in_its_folder(machine):
     assert mine.exists() and not cached.exists()
 
 
+def test_a_user_with_no_name_as_in_a_container(machine):
+    machine.program = [material.tool("unshare"), "-U", "--map-user=54321", *machine.program]
+    machine.variables["BIG"] = machine.root / "big"
+    machine("list", env={"CUDAENV_SCRATCH": "$BIG/mine"})
+    said = machine.fails("list", code=2, env={"CUDAENV_SCRATCH": "$BIG/$USER"})
+    assert "has a variable that is not set" in said
+
+
 def test_a_more_exact_setting_wins(user, big):
     with open(user.home / ".condarc", "a") as file:
         file.write(f"envs_dirs: [{user.root}/e]\npkgs_dirs: [{user.root}/p]\n")
