@@ -91,7 +91,7 @@ def test_ctrl_c_leaves_what_conda_alone_would(machine, conda, moment):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("number", [signal.SIGTERM, material.slow(signal.SIGKILL)])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_to_cudaenv_alone_makes_conda_roll_back(machine, number):
     source = publish_slow(machine, "conda")
     paper = machine.envs / "paper"

@@ -111,13 +111,18 @@ def test_a_failed_port_is_taken_back_and_works_after_the_listed_edit(user, pytor
     assert "train.py:3" in user("sync", folder).err
 
 
-def test_a_package_that_asks_for_the_old_framework_moves_as_little_as_it_can(user, index, pytorch):
+def publish_nets(index, newest, its_day):
+    """Only the first release holds PyTorch below 2."""
     for version, day, torch in (
         ("1.0", "2022-12-20", "<2"),
         ("1.1", "2023-04-01", ""),
-        ("1.2", "2023-05-20", ""),
+        (newest, its_day, ""),
     ):
         index.add_file("nets", *wheel("nets", version, [f"torch{torch}"]), day)
+
+
+def test_a_package_that_asks_for_the_old_framework_moves_as_little_as_it_can(user, index, pytorch):
+    publish_nets(index, "1.2", "2023-05-20")
     folder = project(user, "nets==1.0", "leaf==1.0", day="2023-01-10")
     assert "nets" in user.fails("sync", folder, "--gpu", "H100")
     assert not (user.envs / "paper").exists()
@@ -126,12 +131,7 @@ def test_a_package_that_asks_for_the_old_framework_moves_as_little_as_it_can(use
 
 
 def test_a_package_that_a_port_has_moved_can_be_upgraded(user, index, pytorch):
-    for version, day, torch in (
-        ("1.0", "2022-12-20", "<2"),
-        ("1.1", "2023-04-01", ""),
-        ("3.0", "2025-01-01", ""),
-    ):
-        index.add_file("nets", *wheel("nets", version, [f"torch{torch}"]), day)
+    publish_nets(index, "3.0", "2025-01-01")
     folder = project(user, "nets", "torch", day="2023-01-10")
     user("sync", folder, "--gpu", "H100", "--upgrade", "nets")
     assert {"nets-3.0", "torch-2.0.1+cu118"} <= set(wheels(user))

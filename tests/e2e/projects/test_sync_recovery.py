@@ -54,7 +54,7 @@ def small_disk(folder, size):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("kind", ["new", "in use", *map(material.slow, ("with pip", "venv"))])
+@pytest.mark.parametrize("kind", ["new", "in use", "with pip", "venv"])
 def test_a_full_disk_is_an_error_and_the_next_sync_makes_it_whole(user, index, kind):
     def asking_for(*lines):
         return uv_project(user, index, *lines) if kind == "venv" else project(user, *lines)
