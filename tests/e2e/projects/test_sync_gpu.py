@@ -147,3 +147,16 @@ def test_no_lock_is_written_if_the_operation_fails_on_this_machines_gpu(user):
     folder = project(user, "torch==1.13.1", day="2023-01-10")
     assert "failed: one operation of torch 1.13.1 on the GPU" in user("sync", folder, code=1).out
     assert not (folder / "cudaenv.lock").exists()
+
+
+def test_only_a_gpu_that_is_not_in_the_machine_is_said_to_be_untried(user, index):
+    on_gpu = "FloatTensor.cuda = FloatTensor.cpu = FloatTensor.numpy\ntensor = FloatTensor\n"
+    facts = "__version__ = '1.13.0'\ncuda = '11.7'\n"
+    files = {"torch/__init__.py": MODULE + on_gpu, "torch/version.py": facts}
+    index.add("torch", "1.13.0", "2022-10-28", files=files)
+    folder = project(user, "torch==1.13.0", day="2023-01-10")
+    assert "Nothing was run on a GPU" in user("sync", folder, "--gpu", "A100").out
+    user.variables |= hosts.running(user.root / "host")
+    user.variables["CUDAENV_HOST_ROOT"] = user.root / "host"
+    assert "ran: one operation" in user("sync", folder, "--json").out
+    assert "Nothing was run on a GPU" not in user("sync", folder).out
