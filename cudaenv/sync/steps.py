@@ -1,7 +1,7 @@
 """The steps of a sync, in their order."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
@@ -122,7 +122,7 @@ def _sync(run: SyncRun, is_open: bool = False) -> SyncResult:
     is_own = exists and project_environment.is_own(project, environment)
     if exists:
         switch.previous_binding(environment)  # one of a newer format stops the work
-    verifier = Verifier(run)
+    verifier = Verifier(run, half_installed.with_lost_files(run.state) if is_own else ())
     outcome = _unchanged_packages(run) if is_own and lock_use.is_bound_as_locked(run) else None
     if outcome and (result := _unchanged(run, outcome, verifier)):
         return result
@@ -156,6 +156,7 @@ def _sync(run: SyncRun, is_open: bool = False) -> SyncResult:
         if lines := changes.summary(outcome.changes, project):
             run.console.report("\n".join(lines))
         binding, verdict = verifier.binding, verifier.verdict()
+        _check_survives(verifier.still_damaged(), verdict, run)
         notes = [*verifier.notes, *_notes(run, outcome, binding)]
         updated = bool(outcome.changes) or verifier.has_new_inputs
         if verdict.has_failed:
@@ -256,12 +257,12 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
     verifier.resolution = outcome.resolution
     verdict = verify.earlier_verdict(run, verifier.digest)
     may_change = _may_change(run.environment)
-    if verdict and (lost := half_installed.with_lost_files(run.state)):
-        _check_survives(lost, run, verifier)
-    if verdict is None:
-        if may_change and _may_repair(run) and verifier.has_new_faults(may_write=False):
+    if verdict is None or verifier.damaged:
+        may_repair = may_change and _may_repair(run) and not verifier.damaged
+        if may_repair and verifier.has_new_faults(may_write=False):
             return None
         verdict = verifier.verdict(may_write=False)
+        _check_survives(verifier.damaged, verdict, run)
         if may_change and not verdict.has_failed:  # any other is tested each time
             with suppress(CudaenvError, OSError):
                 _mark_tested(verifier, verdict)
@@ -272,12 +273,14 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
     return SyncResult(run.plan, run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
 
 
-def _check_survives(lost: list[str], run: SyncRun, verifier: Verifier) -> None:
-    """The imports have worked with these very packages, so other releases would mend nothing."""
+def _check_survives(lost: Sequence[str], verdict: Verdict, run: SyncRun) -> None:
+    """No other cause can be trusted while files are missing."""
+    if not lost:
+        return
     command = commands.sync(run.project.folder, None, "--fresh")
     problem = f"files of {listed(lost, most=_SHOWN_PACKAGES)} were deleted"
-    if verifier.verdict(may_write=False).has_failed:
-        message = f"{problem}, and the project's imports no longer work"
+    if verdict.has_failed:
+        message = f"{problem}, and the environment does not work"
         raise CudaenvError(message, f"To make the environment again: {command}")
     run.console.report(f"The imports still work, but {problem}. To get them back: {command}")
 

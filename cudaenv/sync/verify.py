@@ -18,7 +18,7 @@ from cudaenv.projects.code import every_use
 from cudaenv.projects.code.every_use import EveryUse
 from cudaenv.projects.code.tree import Tree
 from cudaenv.projects.lock.resolution import MovedEntry, Resolution
-from cudaenv.sync import bind_cuda
+from cudaenv.sync import bind_cuda, half_installed
 from cudaenv.sync.gpus import check, found_builds, judging
 from cudaenv.sync.gpus.edits import Edits, merged
 from cudaenv.sync.imports import faults, problems
@@ -154,6 +154,7 @@ class _Examination:
 @dataclass
 class Verifier:
     run: SyncRun
+    damaged: Sequence[str] = ()  # the packages that had lost files before this sync
     binding: Binding | None = None
     notes: list[Note] = field(default_factory=list)
     has_new_inputs: bool = False  # the last sync was for other files
@@ -212,6 +213,10 @@ class Verifier:
             self.binding, self.notes = bind_cuda.make(self.run, resolution)
             self._is_bound_for = _digest(self.run)
 
+    def still_damaged(self) -> list[str]:
+        now = half_installed.with_lost_files(self.run.state) if self.damaged else ()
+        return [name for name in self.damaged if name in now]
+
     def has_new_faults(self, may_write: bool = True) -> bool:
         known = {fields.get("name") for fields in self.run.state.record.warnings}
         found = self._examination(may_write).checked.faults
@@ -225,7 +230,7 @@ class Verifier:
         # After an error, another may well come to light. After a warning, none may.
         if before and not any(is_error for _, is_error in before) and found - before:
             raise NotAsAskedError(Failure(Stage.IMPORT, Trouble.MADE_WORSE))
-        if found:
+        if found and not self.still_damaged():  # other releases would not be the cure
             objections = Objections(self.run.project, request, resolution, now.causes)
             with self.run.console.working("Looking for releases that mend the imports"):
                 failures = objections.to(now.checked.faults)

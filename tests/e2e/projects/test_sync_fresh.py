@@ -54,6 +54,28 @@ def test_after_a_purge_sync_fails_and_fresh_does_without_the_damaged_caches(user
     user("run", "python", "train.py", cwd=folder)
 
 
+@pytest.mark.parametrize("change", ["code", "line"])
+def test_deleted_files_are_named_after_a_change_to_the_project_too(user, index, change):
+    files = {"pair/__init__.py": "import pair.b", "pair/b.py": "", "pair/unused.py": ""}
+    index.add("pair", "1.0", "2019-01-01", files=files)
+    folder = project(user, "pair")
+    write(folder / "train.py", f"import pair\n{MAIN}")
+    user("sync", folder)
+
+    def delete_and_change(name, imports, lines):
+        next((user.envs / "paper").glob(f"lib/*/site-packages/pair/{name}")).unlink()
+        if change == "code":
+            write(folder / "train.py", f"import pair, {imports}\n{MAIN}")
+        else:
+            project(user, "pair", *lines)
+
+    delete_and_change("unused.py", "json", ["leaf"])
+    assert "still work, but files of pair were deleted" in user("sync", folder).err
+    delete_and_change("b.py", "csv", [])
+    said = user.fails("sync", folder)
+    assert "files of pair were deleted" in said and "--as-of" not in said
+
+
 def test_a_locked_binding_for_building_stays_through_a_new_line(lab):
     small_packages.channel_for(lab)
     folder = small_packages.project(lab)
