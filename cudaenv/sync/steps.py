@@ -1,7 +1,7 @@
 """The steps of a sync, in their order."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
@@ -156,7 +156,7 @@ def _sync(run: SyncRun, is_open: bool = False) -> SyncResult:
         if lines := changes.summary(outcome.changes, project):
             run.console.report("\n".join(lines))
         binding, verdict = verifier.binding, verifier.verdict()
-        _check_survives(verifier.still_damaged(), verdict, run)
+        _check_damage(verifier, verdict)
         notes = [*verifier.notes, *_notes(run, outcome, binding)]
         updated = bool(outcome.changes) or verifier.has_new_inputs
         if verdict.has_failed:
@@ -258,11 +258,12 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
     verdict = verify.earlier_verdict(run, verifier.digest)
     may_change = _may_change(run.environment)
     if verdict is None or verifier.damaged:
-        may_repair = may_change and _may_repair(run) and not verifier.damaged
+        has_worked = verdict is not None
+        may_repair = may_change and _may_repair(run) and not has_worked
         if may_repair and verifier.has_new_faults(may_write=False):
             return None
         verdict = verifier.verdict(may_write=False)
-        _check_survives(verifier.damaged, verdict, run)
+        _check_damage(verifier, verdict, has_worked)
         if may_change and not verdict.has_failed:  # any other is tested each time
             with suppress(CudaenvError, OSError):
                 _mark_tested(verifier, verdict)
@@ -273,16 +274,21 @@ def _unchanged(run: SyncRun, outcome: Outcome, verifier: Verifier) -> SyncResult
     return SyncResult(run.plan, run.environment, outcome, binding, verdict, _notes_on_kept(outcome))
 
 
-def _check_survives(lost: Sequence[str], verdict: Verdict, run: SyncRun) -> None:
-    """No other cause can be trusted while files are missing."""
-    if not lost:
+def _check_damage(verifier: Verifier, verdict: Verdict, has_worked: bool = False) -> None:
+    """Users also delete files on purpose, so that alone is no error, and must hide none.
+
+    With `has_worked`, this very code has passed with these very packages.
+    """
+    if not verifier.damaged:
         return
+    run = verifier.run
     command = commands.sync(run.project.folder, None, "--fresh")
-    problem = f"files of {listed(lost, most=_SHOWN_PACKAGES)} were deleted"
-    if verdict.has_failed:
+    problem = f"files of {listed(verifier.damaged, most=_SHOWN_PACKAGES)} were deleted"
+    if verdict.has_failed and (has_worked or any(f.is_error for f in verifier.faults_of_damage())):
         message = f"{problem}, and the environment does not work"
         raise CudaenvError(message, f"To make the environment again: {command}")
-    run.console.report(f"The imports still work, but {problem}. To get them back: {command}")
+    start = "It may also matter that" if verdict.has_failed else "The imports still work, but"
+    run.console.report(f"{start} {problem}. To get them back: {command}")
 
 
 def _may_change(environment: Environment) -> bool:

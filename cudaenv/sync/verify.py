@@ -23,7 +23,7 @@ from cudaenv.sync.gpus import check, found_builds, judging
 from cudaenv.sync.gpus.edits import Edits, merged
 from cudaenv.sync.imports import faults, problems
 from cudaenv.sync.imports.causes import Causes, binding_lines
-from cudaenv.sync.imports.faults import Checked
+from cudaenv.sync.imports.faults import Checked, Fault
 from cudaenv.sync.imports.objections import Objections
 from cudaenv.sync.imports.problems import Problem, Wording
 from cudaenv.sync.run import SyncRun
@@ -154,7 +154,7 @@ class _Examination:
 @dataclass
 class Verifier:
     run: SyncRun
-    damaged: Sequence[str] = ()  # the packages that had lost files before this sync
+    damaged: Sequence[str] = ()  # the packages that had lost files before this sync, and still have
     binding: Binding | None = None
     notes: list[Note] = field(default_factory=list)
     has_new_inputs: bool = False  # the last sync was for other files
@@ -207,15 +207,21 @@ class Verifier:
     def bind(self, resolution: Resolution | None) -> None:
         """The packages decide the binding, and many cannot be imported without it."""
         self.resolution = resolution
+        if self.damaged:  # an install may have replaced some
+            lost = half_installed.with_lost_files(self.run.state)
+            self.damaged = [name for name in self.damaged if name in lost]
         self.has_new_inputs |= self.run.state.record.inputs != self.run.project.digest
         self.run.state.mark_installed(entry.package for entry in self._moved if entry.pin)
         if self._is_bound_for != _digest(self.run):
             self.binding, self.notes = bind_cuda.make(self.run, resolution)
             self._is_bound_for = _digest(self.run)
 
-    def still_damaged(self) -> list[str]:
-        now = half_installed.with_lost_files(self.run.state) if self.damaged else ()
-        return [name for name in self.damaged if name in now]
+    def faults_of_damage(self) -> list[Fault]:
+        """Other releases would not be their cure."""
+        if not self.damaged:
+            return []
+        now, damaged = self._examination(), set(self.damaged)
+        return [fault for fault in now.checked.faults if damaged & now.causes.involved(fault)]
 
     def has_new_faults(self, may_write: bool = True) -> bool:
         known = {fields.get("name") for fields in self.run.state.record.warnings}
@@ -230,10 +236,11 @@ class Verifier:
         # After an error, another may well come to light. After a warning, none may.
         if before and not any(is_error for _, is_error in before) and found - before:
             raise NotAsAskedError(Failure(Stage.IMPORT, Trouble.MADE_WORSE))
-        if found and not self.still_damaged():  # other releases would not be the cure
+        of_damage = self.faults_of_damage()
+        if curable := [fault for fault in now.checked.faults if fault not in of_damage]:
             objections = Objections(self.run.project, request, resolution, now.causes)
             with self.run.console.working("Looking for releases that mend the imports"):
-                failures = objections.to(now.checked.faults)
+                failures = objections.to(curable)
             if failures:
                 self._faults_before = found
                 self._tried.update(name for failure in failures for name in failure.packages)

@@ -124,6 +124,12 @@ class Causes:
         parties = conflicts.last_two(fault.raised, self.owners) if fault.raised else []
         return next(iter(parties), None)
 
+    def involved(self, fault: Fault) -> set[str]:
+        """The package that is imported, those on the way to the fault, and the one that lacks."""
+        frames, conflict = fault.raised.frames if fault.raised else (), self.conflict(fault)
+        parties = [self.owners.of_module(fault.use.name), *map(self.owners.of_frame, frames)]
+        return {party.name for party in (*parties, *([conflict.target] if conflict else []))}
+
     def imported_on_trial(self, fault: Fault) -> Iterator[Party]:
         """The packages on the way to the fault that another one imports only if they are there."""
         frames = fault.raised.frames if fault.raised else ()

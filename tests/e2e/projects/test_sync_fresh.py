@@ -76,6 +76,22 @@ def test_deleted_files_are_named_after_a_change_to_the_project_too(user, index, 
     assert "files of pair were deleted" in said and "--as-of" not in said
 
 
+def test_a_harmless_deletion_hides_no_other_error_and_stops_no_repair(user, index):
+    index.add("pair", "1.0", "2019-01-01", files={"pair/__init__.py": "", "pair/unused.py": ""})
+    index.add("needy", "1.0", "2019-01-01", files={"needy/__init__.py": "import six"})
+    index.add("six", "1.12.0", "2018-12-10")
+    folder = project(user, "pair", "needy")
+    write(folder / "train.py", f"import pair\n{MAIN}")
+    user("sync", folder)
+    next((user.envs / "paper").glob("lib/*/site-packages/pair/unused.py")).unlink()
+    write(folder / "train.py", f"import pair\nimport my_typo\n{MAIN}")
+    said = user("sync", folder, code=1).err
+    assert "train.py:2" in said and "files of pair were deleted" in said
+    write(folder / "train.py", f"import pair\nimport needy\n{MAIN}")
+    user("sync", folder)
+    user("run", "python", "train.py", cwd=folder)
+
+
 def test_a_locked_binding_for_building_stays_through_a_new_line(lab):
     small_packages.channel_for(lab)
     folder = small_packages.project(lab)
